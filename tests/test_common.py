@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from references import LINE, blobs, textbook, with_holes
+from references import LINE, blobs, start_for, textbook, with_holes
+from sklearn.base import clone
 from sklearn.utils import estimator_checks, get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -94,6 +95,17 @@ def test_rows_of_no_weight_change_nothing(build, table):
     assert_array_equal(
         build().fit(padded, sample_weight=weights).predict(X), build().fit_predict(X)
     )
+
+
+@pytest.mark.filterwarnings("ignore::fuzzyswarm.exceptions.CollapseWarning")
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_long_rows_give_one_result_in_either_order(build, count):
+    # Only rows that lie in one piece take the loops for long rows.
+    X = blobs(150, 70, count, spread=0.5)[0] + 20
+    model = build(count, m=1.2, **textbook(start_for(X, count), 3))
+    by_rows, by_columns = (clone(model).fit(np.asarray(X, order=order)) for order in "CF")
+    assert_allclose(by_rows.cluster_centers_, by_columns.cluster_centers_, atol=1e-8)
+    assert_allclose(by_rows.predict_proba(X), by_rows.predict_proba(X.copy("F")), atol=1e-8)
 
 
 def test_a_pickle_predicts_the_same(build, table):

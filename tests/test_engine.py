@@ -13,15 +13,19 @@ from references import blobs, start_for, textbook, with_holes
 
 from fuzzyswarm import FuzzyCMeans
 
-quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 
 
 @st.composite
 def problems(draw):
+    # Long rows have inner loops of their own.
+    columns = st.integers(1, 40) | st.integers(60, 270)
     clusters = draw(st.integers(1, 13))
-    shape = draw(st.integers(2 * clusters + 1, 700)), draw(st.integers(1, 40))
+    shape = draw(st.integers(2 * clusters + 1, 700)), draw(columns)
     seed = draw(st.integers(0, 1000))
-    X = with_holes(blobs(*shape, clusters, seed)[0], draw(st.sampled_from([0, 0.002, 0.2])), seed)
+    X = with_holes(
+        blobs(*shape, clusters, seed)[0], draw(st.sampled_from([0, 0, 1e-5, 0.002, 0.2])), seed
+    )
     X[0] = np.nan_to_num(X[0])
     return X, start_for(X, clusters), draw(st.sampled_from([1.1, 1.37, 1.5, 2, 3, 4.5]))
 
@@ -110,8 +114,9 @@ def test_acceleration_reaches_the_same_centres_in_fewer_updates():
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_the_thread_count_changes_no_bit(dtype):
-    X = with_holes(blobs(60_000, 6, 7, spread=2)[0], 0.001).astype(dtype)
+@pytest.mark.parametrize(("shape", "holes"), [((60_000, 6), 1e-3), ((9000, 130), 1e-5)])
+def test_the_thread_count_changes_no_bit(dtype, shape, holes):
+    X = with_holes(blobs(*shape, 7, spread=2)[0], holes).astype(dtype)
     one, *others = (FuzzyCMeans(7, random_state=0, n_jobs=n).fit(X) for n in (1, 2, 5))
     for other in others:
         assert_array_equal(other.cluster_centers_, one.cluster_centers_)
@@ -126,6 +131,39 @@ def test_any_view_of_an_array_works(view):
     X.flags.writeable = False
     start = start_for(X, 3)
     assert_allclose(centers_after(X, start, 2), references.fcm(X, start, 2, 4), atol=1e-10)
+
+
+@pytest.mark.parametrize("view", [np.s_[::3], np.s_[::-1], np.s_[:, 5:-2], np.s_[:131], np.s_[:3]])
+def test_any_view_of_long_rows_works(view):
+    X = blobs(500, 211, 3)[0]
+    X[:, :5] = X[:, -2:] = (
+        1e300 if view == np.s_[:, 5:-2] else 1
+    )  # what lies beside a row is unread
+    X = X[view]
+    start = start_for(X, 2)
+    assert_allclose(centers_after(X, start, 2), references.fcm(X, start, 2, 4), atol=1e-10)
+
+
+@pytest.mark.parametrize(("dtype", "offset", "rtol"), [("f8", 1e6, 1e-8), ("f4", 100, 1e-4)])
+@pytest.mark.parametrize("spread", [1, 5, 1000])
+def test_long_rows_keep_their_digits_near_any_centre(dtype, offset, rtol, spread):
+    X, labels = blobs(300, 203, 8, spread=spread)
+    X = (X + offset * spread).astype(dtype)
+    model = FuzzyCMeans(m=1.5, **textbook([X[labels == j][0] for j in range(8)], 2)).fit(X)
+    expected = references.squared_distances(np.float64(X), model.cluster_centers_)
+    assert_allclose(model.transform(X) ** 2, expected, rtol=rtol * (1 + spread / 100))
+    assert_array_equal(model.labels_, labels)
+
+
+@pytest.mark.parametrize("row", [0, 70, 299, 999])
+def test_one_hole_or_bad_cell_among_long_rows_is_seen(row):
+    X = blobs(1000, 100, 3)[0]
+    start = start_for(X, 3)
+    X[row, 99] = np.nan
+    assert_allclose(centers_after(X, start, 2), references.fcm(X, start, 2, 4), atol=1e-10)
+    X[row, 99] = np.inf
+    with pytest.raises(ValueError, match=f"[Rr]ow {row}\\b.*infinite"):
+        centers_after(X, start, 2)
 
 
 def test_rows_at_odd_addresses_work():

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from references import LINE, blobs
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits, load_iris, load_wine
+from sklearn.metrics import calinski_harabasz_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -242,3 +243,17 @@ def test_every_true_cluster_and_the_count_are_found(shared_data, name):
     for n_clusters in (len(truth), "auto"):
         distances = cdist(fit(X, n_clusters).cluster_centers_, truth.to_numpy())
         assert sorted(distances.argmin(axis=1)) == list(range(len(truth)))
+
+
+@pytest.mark.parametrize("shape", [(120, 5000), (2000, 300)])
+def test_the_count_of_long_rows_is_scored_in_all_their_columns(shape):
+    X, labels = blobs(*shape, 7, spread=0.5)
+    model = FuzzyCMeans(random_state=0).fit(X)
+    assert ari(labels, model.labels_) == 1
+    scores = {name: values[7 - 2] for name, values in model.selection_.items()}
+    means = [X[labels == j].mean(axis=0) for j in range(7)]
+    nearest, second = np.sort(cdist(X, means), axis=1)[:, :2].T
+    assert scores["silhouette"] == pytest.approx((1 - nearest / second).mean(), rel=0.03)
+    assert scores["calinski_harabasz"] == pytest.approx(
+        calinski_harabasz_score(X, labels), rel=0.05
+    )

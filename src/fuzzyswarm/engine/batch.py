@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuzzyswarm.engine import crew
 from fuzzyswarm.engine.compiling import kernel
+from fuzzyswarm.engine.cpu import crew
+from fuzzyswarm.engine.cpu.sweep import Job, sweep
 from fuzzyswarm.engine.layout import FIRST_TALLY, ITERATE, OBJECTIVE, SCORE, Array, Maths, Sums
 from fuzzyswarm.engine.local import LocalRows
-from fuzzyswarm.engine.memory import atomic_add, atomic_read
 from fuzzyswarm.engine.rules.base import with_settings
+from fuzzyswarm.engine.simd.atomics import atomic_add, atomic_read
 from fuzzyswarm.engine.steering import ENDED, STATE, Course, Stop, advance, begin
-from fuzzyswarm.engine.sweep import Job, sweep
 
 _TAKEN, _DONE = 0, 8
 
@@ -47,7 +47,15 @@ def _work_each(
         while mode == ITERATE:
             mode = SCORE if course.status[ENDED] else ITERATE
             own = Job(geometry, rule, layout, tiling, source, outputs, mode)
-            sweep(own, course.states[STATE], np.intp(0), source.rows, scratch, totals[fit])
+            sweep(
+                own,
+                course.states[STATE],
+                np.intp(0),
+                source.rows,
+                scratch,
+                totals[fit],
+                False,
+            )
             if mode == ITERATE:
                 advance(geometry, rule, Sums(layout, totals[fit]), course)
         for place in range(states.shape[1]):

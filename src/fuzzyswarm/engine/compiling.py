@@ -3,13 +3,14 @@
 import hashlib
 import logging
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from numba import njit
-from numba.core import event
-from numba.extending import overload
+from llvmlite import ir
+from numba import cfunc, njit, types
+from numba.core import cgutils, event
+from numba.extending import intrinsic, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,19 +23,49 @@ PORTABLE: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
 
 @cache
 def _source_digest() -> str:
-    engine = Path(__file__).parent
-    sources = sorted([*engine.glob("*.py"), *engine.glob("rules/*.py")])
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+
+
+def _kept_on_disk(compiler: Callable[..., Any], function: Callable[..., Any]) -> Any:
+    # Numba's cache misses a change to a callee in another file, but its key holds this name.
+    function.__qualname__ = f"{function.__name__}_{_source_digest()}"
+    try:
+        return compiler(cache=True)(function)
+    except RuntimeError:  # no folder is writable
+        return compiler()(function)
 
 
 def kernel(function: Function) -> Function:
     """Compile an entry point that releases the GIL, and keep it on disk."""
-    # Numba's cache misses a change to a callee in another file, but its key holds this name.
-    function.__qualname__ += f"_{_source_digest()}"
-    try:
-        return cast(Function, njit(nogil=True, cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # no folder is writable
-        return cast(Function, njit(nogil=True, **_OPTIONS)(function))
+    return cast(Function, _kept_on_disk(partial(njit, nogil=True, **_OPTIONS), function))
+
+
+def callback(signature: Any, function: Callable[..., int]) -> Any:
+    """Compile a function that kernels reach by its `address`, and so need not compile again."""
+    return _kept_on_disk(partial(cfunc, signature, error_model="numpy", _nrt=False), function)
+
+
+@intrinsic
+def call_back(typing: Any, address: Any, *arguments: Any) -> Any:
+    """Call the `callback` at an address."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        passed = cgutils.unpack_tuple(builder, values[1])
+        kind = ir.FunctionType(cgutils.intp_t, [value.type for value in passed])
+        return builder.call(builder.inttoptr(values[0], kind.as_pointer()), passed)
+
+    return types.intp(types.intp, types.StarArgTuple.from_types(arguments)), emit
+
+
+@intrinsic
+def keep_small(typing: Any) -> Any:
+    """Stop LLVM from unrolling the calling function's loops, which only slows compiling."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.function.attributes.add("optsize")
+
+    return types.void(), emit
 
 
 def _register(function: Function, choose: Callable[..., Any]) -> Function:
@@ -42,9 +73,14 @@ def _register(function: Function, choose: Callable[..., Any]) -> Function:
     return function
 
 
-def routine(function: Function) -> Function:
+def routine(function: Function, inline: bool = False) -> Function:
     """Let compiled CPU code, and only that, call this function. All callers share one copy."""
-    return cast(Function, njit(no_cpython_wrapper=True, forceinline=False, **_OPTIONS)(function))
+    return cast(Function, njit(no_cpython_wrapper=True, forceinline=inline, **_OPTIONS)(function))
+
+
+def pasted(function: Function) -> Function:
+    """Copy a large function into its caller before compiling, so that it is compiled only there."""
+    return cast(Function, njit(inline="always")(function))
 
 
 def inlined(function: Function) -> Function:
@@ -52,10 +88,13 @@ def inlined(function: Function) -> Function:
     return _register(function, lambda *arguments: function)
 
 
-def portable(function: Function) -> Function:
-    """Mark maths that every back end shares. It may call only portable functions."""
+def portable(function: Function, on_cpu: Function | None = None) -> Function:
+    """Mark maths that every back end shares. It may call only portable functions.
+
+    `on_cpu` is the same maths in an order that suits the CPU better.
+    """
     PORTABLE.append((function, lambda *arguments: function))
-    return inlined(function)
+    return _register(function, lambda *arguments: on_cpu or function)
 
 
 def hook(default: Function) -> Function:

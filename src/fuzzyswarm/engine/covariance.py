@@ -4,13 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fuzzyswarm.engine.compiling import inlined, routine
+from fuzzyswarm.engine.compiling import call_back, inlined, routine
+from fuzzyswarm.engine.cpu.tiles import Ahead, Tile, strip_of
 from fuzzyswarm.engine.layout import Array, Space, Sums, whole_registers
-from fuzzyswarm.engine.memory import Pointer, lane_bits, shifted
 from fuzzyswarm.engine.numbers import Number, like, maximum, where
-from fuzzyswarm.engine.tiles import Ahead, Tile, accumulate, strip_of
+from fuzzyswarm.engine.simd.memory import Pointer, data_of, shifted
+from fuzzyswarm.engine.simd.shuffles import lane_bits
 
 _MOST_FILLING_STEPS = 16
+_BAND = 64  # lines that are transposed at once, within the cache
 
 
 @routine
@@ -124,7 +126,9 @@ class Mahalanobis(NamedTuple):
     def advance(self, rule: Any, sums: Sums, course: Any) -> None:
         """Leave the update to Python."""
 
-    def gather(self, tile: Tile, strips: int, holed_strips: int, totals: Array) -> None:
+    def gather(
+        self, tile: Tile, strips: int, holed_strips: int, totals: Array, ahead: Ahead
+    ) -> None:
         layout, lines = tile.layout, self.columns + 1
         padded, weighted = whole_registers(lines), tile.spare
         for j in range(layout.clusters):
@@ -134,10 +138,9 @@ class Mahalanobis(NamedTuple):
                     weighted[s * padded + line] = (
                         pull * gaps[line] if line < lines else like(pull, 0)
                     )
-            first, stride = layout.first_extra + j * lines * padded, layout.clusters * lines
-            accumulate(
-                _gaps_of(tile, 0, j), stride, lines, weighted, padded, strips, totals, first, True
-            )
+            sums = shifted(data_of(totals), layout.first_extra + j * lines * padded)
+            gaps = _gaps_of(tile, 0, j), layout.clusters * lines, lines
+            call_back(tile.products, *gaps, weighted, padded, lines, strips, sums, True, ahead)
 
 
 class Scatter(NamedTuple):
@@ -149,11 +152,23 @@ class Scatter(NamedTuple):
     squares: Array
 
 
+def mirrored(matrices: Array) -> Array:
+    """Copy each lower triangle to the upper one, in place."""
+    size = matrices.shape[-1]
+    for first in range(0, size, _BAND):
+        band, rest = slice(first, first + _BAND), slice(first + _BAND, None)
+        corner = matrices[:, band, band]
+        corner[:] = np.where(np.tri(corner.shape[-1], dtype=bool), corner, corner.swapaxes(1, 2))
+        matrices[:, band, rest] = matrices[:, rest, band].swapaxes(1, 2)
+    return matrices
+
+
 def scatter_of(sums: Sums, centers: Array) -> Scatter:
     """Read a pass that was made with these centres. A cluster with no weight keeps its centre."""
     count, size = centers.shape
     moments = sums.totals[sums.layout.first_extra :].reshape(count, size + 1, -1)
     masses, pulls = moments[:, size, size], moments[:, size, :size]
     steps = pulls / np.where(masses > 0, masses, 1)[:, None]
-    squares = np.tril(moments[:, :size, :size] - steps[:, :, None] * pulls[:, None, :])
-    return Scatter(masses, centers + steps, squares + np.tril(squares, -1).swapaxes(1, 2))
+    squares = steps[:, :, None] * pulls[:, None, :]
+    np.subtract(moments[:, :size, :size], squares, out=squares)
+    return Scatter(masses, centers + steps, mirrored(squares))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fuzzyswarm.engine.compiling import portable
-from fuzzyswarm.engine.lanes import REGISTERS
+from fuzzyswarm.engine.simd.lanes import REGISTERS
 
 Array = np.ndarray[Any, Any]
 
@@ -78,7 +78,8 @@ class Layout(NamedTuple):
     traits: int
     shiftable: int
     spare: int
-    #: Planes times clusters, rounded up to whole registers.
+    #: Planes times clusters, and the same rounded up to whole registers.
+    pulled: int
     pulls: int
     tallies: int
     #: Moments: a line of `pulls` sums for each lifted column, then for the weights of whole
@@ -108,6 +109,7 @@ def _lay_out(needs: Needs, space: Space, clusters: int, columns: int) -> Layout:
         traits=space.shapes + needs.traits,
         spare=space.spare,
         shiftable=int(space.shiftable),
+        pulled=needs.planes * clusters,
         pulls=pulls,
         tallies=needs.tallies,
         first_moment=first_moment,

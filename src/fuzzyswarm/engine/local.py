@@ -6,16 +6,27 @@ from functools import lru_cache
 
 import numpy as np
 
-from fuzzyswarm.engine import crew, steering
-from fuzzyswarm.engine.lanes import VECTOR_BYTES
-from fuzzyswarm.engine.layout import DESCRIBE, ITERATE, UNREADABLE, Array, Layout, Maths, lay_out
+from fuzzyswarm.engine import steering
+from fuzzyswarm.engine.cpu import crew
+from fuzzyswarm.engine.cpu.sweep import Job, Outputs
+from fuzzyswarm.engine.cpu.tiles import Source, address_of
+from fuzzyswarm.engine.cpu.tiling import tile_for
+from fuzzyswarm.engine.geometries import Euclidean
+from fuzzyswarm.engine.layout import (
+    DESCRIBE,
+    ITERATE,
+    SUM,
+    UNREADABLE,
+    Array,
+    Layout,
+    Maths,
+    lay_out,
+)
 from fuzzyswarm.engine.rows import Rows
+from fuzzyswarm.engine.simd.lanes import VECTOR_BYTES
 from fuzzyswarm.engine.steering import ONE_UPDATE, Course
-from fuzzyswarm.engine.sweep import Job, Outputs, tile_for
-from fuzzyswarm.engine.tiles import Source, address_of
 
 _NO_OUTPUTS = Outputs()
-_MOST_BLOCKS = 256
 _WORTH_WAKING = 150e-6  # seconds of work
 _BETWEEN_INTERRUPTS = 0.1  # seconds
 _ROWS_AT_ONCE = 1 << 20
@@ -24,15 +35,14 @@ _CELLS_IN_CACHE = 1 << 15
 
 
 @lru_cache(maxsize=1024)
-def _divide(layout: Layout, rows: int, itemsize: int) -> tuple[int, float]:
+def _divide(layout: Layout, rows: int, itemsize: int, totals: int) -> tuple[int, float]:
     """Return the rows in a block, which no thread count changes, and a pass's rough seconds."""
     seconds = rows * (layout.pulls * (0.04 * layout.width + 0.3) + 0.2 * layout.width + 1) * 1e-9
-    seconds += rows * layout.clusters * layout.shapes * 0.04e-9
-    # Each block adds its own sums at the end of a pass, which one thread does alone.
-    wanted = min(
-        math.sqrt(seconds / 2e-6), rows / max(256, 2 * layout.size / layout.width), _MOST_BLOCKS
-    )
-    blocks = 1 << int(math.log2(max(wanted, 1)))
+    seconds += rows * layout.clusters * layout.shapes * 0.02e-9
+    # Each block has totals of its own to hold, clear and add.
+    worthwhile = math.sqrt(seconds / (2e-6 + totals * 0.5e-9))
+    affordable = max(rows * layout.width / 2, _FREELY_COPIED_BYTES / 4) / totals
+    blocks = 1 << int(math.log2(max(min(worthwhile, affordable, crew.MOST_BLOCKS), 1)))
     lanes = VECTOR_BYTES // itemsize
     return max(-(-rows // (blocks * lanes)), 1) * lanes, seconds
 
@@ -49,12 +59,14 @@ class LocalRows(Rows):
 
     def job(self, maths: Maths, clusters: int, mode: int, outputs: Outputs = _NO_OUTPUTS) -> Job:
         layout = lay_out(maths, clusters)
-        tiling = tile_for(layout, self.dtype.itemsize)
+        suits_wide = type(maths.geometry) is Euclidean and self._source.column_stride == 1
+        tiling = tile_for(layout, self.dtype, suits_wide)
         return Job(maths.geometry, maths.rule, layout, tiling, self._source, outputs, mode)
 
     def _run(self, job: Job, course: Course) -> Array:
-        block_rows, seconds = _divide(job.layout, self.shape[0], self.dtype.itemsize)
-        partials = np.empty((max(-(-self.shape[0] // block_rows), 1), job.layout.size))
+        totals = job.layout.size if job.mode >= SUM else job.layout.first_moment
+        block_rows, seconds = _divide(job.layout, self.shape[0], self.dtype.itemsize, totals)
+        partials = np.empty((max(-(-self.shape[0] // block_rows), 1), totals))
         counters = crew.new_counters()
         passes = int(_BETWEEN_INTERRUPTS / (seconds + 1e-6)) + 1
 

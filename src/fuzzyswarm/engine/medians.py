@@ -8,18 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fuzzyswarm.engine.cpu.tiles import Ahead, Tile, strip_of
 from fuzzyswarm.engine.layout import Array, Maths, Space, Sums
-from fuzzyswarm.engine.memory import (
-    lane_bits,
+from fuzzyswarm.engine.numbers import Number, like, where
+from fuzzyswarm.engine.rows import Rows
+from fuzzyswarm.engine.simd.memory import (
     lane_count,
-    lane_sum,
-    lowest_bit,
     scalars_of,
     shifted,
 )
-from fuzzyswarm.engine.numbers import Number, like, where
-from fuzzyswarm.engine.rows import Rows
-from fuzzyswarm.engine.tiles import Tile, strip_of
+from fuzzyswarm.engine.simd.shuffles import lane_bits, lane_sum, lowest_bit
 
 _BINS = 32
 # For each cluster and column: the weight in all and under the window, then for each bin the
@@ -45,7 +43,9 @@ class Manhattan(NamedTuple):
     def advance(self, rule: Any, sums: Sums, course: Any) -> None:
         """Leave the update to Python."""
 
-    def gather(self, tile: Tile, strips: int, holed_strips: int, totals: Array) -> None:
+    def gather(
+        self, tile: Tile, strips: int, holed_strips: int, totals: Array, ahead: Ahead
+    ) -> None:
         layout, lanes = tile.layout, lane_count(tile.pulls)
         for j in range(layout.clusters if self.windows else 0):
             ends = shifted(tile.centers, j * tile.center_stride + self.columns)

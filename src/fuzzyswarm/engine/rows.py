@@ -73,7 +73,7 @@ class Rows(ABC):
 
     @abstractmethod
     def total(self, maths: Maths, state: Array, mode: int) -> Array:
-        """Return the totals of one pass in the mode SCORE or SUM."""
+        """Return the totals of one pass in the mode SUM, or in SCORE at least its tallies."""
 
     @abstractmethod
     def describe(self, maths: Maths, state: Array, *names: str) -> list[Any]:

@@ -5,20 +5,21 @@ import math
 import numpy as np
 
 from fuzzyswarm.engine.compiling import kernel, routine
+from fuzzyswarm.engine.cpu.loading import WIDEST_SQUARE, load_strip, load_weights
+from fuzzyswarm.engine.cpu.tiles import Ahead, Source, measure
 from fuzzyswarm.engine.geometries import Euclidean
-from fuzzyswarm.engine.lanes import VECTOR_BYTES
 from fuzzyswarm.engine.layout import Array
-from fuzzyswarm.engine.memory import (
+from fuzzyswarm.engine.numbers import like, minimum
+from fuzzyswarm.engine.simd.lanes import VECTOR_BYTES
+from fuzzyswarm.engine.simd.memory import (
     Pointer,
     lane_count,
-    lane_sum,
     scalars_at,
     scalars_of,
     shifted,
     vectors_in,
 )
-from fuzzyswarm.engine.numbers import like, minimum
-from fuzzyswarm.engine.tiles import WIDEST_SQUARE, Ahead, Source, load_strip, load_weights, measure
+from fuzzyswarm.engine.simd.shuffles import lane_sum
 
 
 @routine
@@ -81,7 +82,7 @@ def _seed(
                 columns,
                 count,
                 own,
-                Ahead(source.address, 0),
+                Ahead(source.address, 0, 0),
             )
             for trial in range(count):
                 potentials[trial] += weights[s] * minimum(own[trial], closest[s])

@@ -6,11 +6,13 @@ that raises the objective is dropped for the plain step.
 """
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import typeof, types
 
-from fuzzyswarm.engine.compiling import hook, kernel, routine
+from fuzzyswarm.engine.compiling import call_back, callback, hook, kernel, routine
 from fuzzyswarm.engine.geometries import settle
 from fuzzyswarm.engine.layout import OBJECTIVE, Array, Layout, Maths, Sums, mass_of, origin_of
 from fuzzyswarm.engine.rules.base import blend, retune
@@ -60,6 +62,8 @@ class Course(NamedTuple):
     log: Array
     #: Room for the origin, and for one centre's lifted means.
     spare: Array
+    #: The entry to `_steer`.
+    steerer: int
 
 
 def begin(layout: Layout, state: Array, stop: Stop, descends: bool, dtype: Any) -> Course:
@@ -69,14 +73,16 @@ def begin(layout: Layout, state: Array, stop: Stop, descends: bool, dtype: Any) 
     states = np.zeros((_FIRST_PAIR + 2 * _PAIRS * (stop.accelerate and descends), *state.shape))
     states[STATE] = state
     return Course(
-        stop,
-        descends,
+        # The compiled entry takes just these types.
+        Stop(int(stop[0]), float(stop[1]), float(stop[2]), bool(stop[3]), float(stop[4])),
+        bool(descends),
         1e-13 if dtype == np.float64 else 5e-7,
         states,
         states.reshape(len(states), -1),
         np.zeros(_PROJECTIONS + _PAIRS),
         np.empty((stop.max_steps, 2)),
         np.empty((2, layout.width)),
+        _steerer().address,
     )
 
 
@@ -230,15 +236,14 @@ def _has_settled(course: Course, columns: int) -> bool:
     return step >= 2 * _BAND_STEPS and _stays_in_band(course.log, step)
 
 
-@routine
-def steer(course: Course, objective: float, columns: int) -> None:
+def _steer(course: Course, objective: float, columns: int) -> int:
     """Given the state's objective and its proposal, choose the next state."""
     slots, status, step = course.slots, course.status, int(course.status[STEPS])
     if status[_LEAPT] and not objective <= course.log[step - 1, 0] * (1 + course.noise):
         _move_to(slots, np.intp(_FALLBACK))
         status[_LEAPT] = status[_PAIRS_SEEN] = 0
         status[_REACH] = 1 + status[_REACH] / 4
-        return
+        return 0
     course.log[step, 0] = objective
     status[STEPS] += 1
     if step == 0:
@@ -251,13 +256,22 @@ def steer(course: Course, objective: float, columns: int) -> None:
         _leap(slots, status)
     else:
         _move_to(slots, np.intp(PROPOSAL))
+    return 0
+
+
+@cache
+def _steerer() -> Any:
+    """Compile `_steer` once for all methods."""
+    line, table, cube = (np.empty((1,) * dimensions) for dimensions in (1, 2, 3))
+    course = typeof(Course(ONE_UPDATE, True, 0.0, cube, table, line, table, table, 0))
+    return callback(types.intp(course, types.float64, types.intp), _steer)
 
 
 @hook
 def advance(geometry: Any, rule: Any, sums: Sums, course: Course) -> None:
     """Take a course on. A geometry whose updates are made in Python spares compiling this."""
     propose(geometry, rule, sums, course)
-    steer(course, sums.totals[OBJECTIVE], sums.layout.columns)
+    call_back(course.steerer, course, sums.totals[OBJECTIVE], sums.layout.columns)
 
 
 @kernel
@@ -267,7 +281,7 @@ def advance_once(geometry: Any, rule: Any, sums: Sums, course: Course) -> None:
 
 @kernel
 def _steer_once(course: Course, objective: float, columns: int) -> None:
-    steer(course, objective, columns)
+    call_back(course.steerer, course, objective, columns)
 
 
 def adopt(maths: Maths, sums: Sums, proposal: Array, course: Course) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from fuzzyswarm.engine import cuda
 from fuzzyswarm.engine.chunked import ConvertedRows
-from fuzzyswarm.engine.crew import thread_count
+from fuzzyswarm.engine.cpu.crew import thread_count
 from fuzzyswarm.engine.layout import Array
 from fuzzyswarm.engine.local import LocalRows
 from fuzzyswarm.engine.rows import Rows

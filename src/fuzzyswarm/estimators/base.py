@@ -16,7 +16,7 @@ from sklearn.base import (
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
-from fuzzyswarm.engine.crew import thread_count
+from fuzzyswarm.engine.cpu.crew import thread_count
 from fuzzyswarm.engine.geometries import Euclidean, embed, unembed
 from fuzzyswarm.engine.layout import SIZE, Array, Maths
 from fuzzyswarm.engine.local import LocalRows

@@ -114,7 +114,7 @@ class GustafsonKessel(EllipticClusterer):
         """
         starts = [centers]
         if self._searches_start() and 1 < sample.shape[1] < sample.shape[0] and len(centers) > 1:
-            starts.append(shapes.whitened_start(sample, len(centers), self.m_, task.rng))
+            starts.append(shapes.whitened_start(sample, len(centers), self.m_, task.rng)[0])
         fits = [_fit_shapes(task, sample, start, self.m_) for start in starts]
         # A slightly lower objective may only mean that a long cluster has swallowed a small one.
         return fits[-1] if fits[-1].objective < _CLEARLY_LOWER * fits[0].objective else fits[0]

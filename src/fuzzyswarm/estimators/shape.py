@@ -90,7 +90,12 @@ class ShapeAdaptiveFCM(MixtureClusterer):
         return rows.mapped(warping.Warp(*self.warp_).apply, self._columns())
 
     def _points(self, task: Task) -> Sample:
-        return task.sample.like(warping.candidate_warps(task.sample)[0][0].apply(task.sample.X))
+        return task.sample.like(self._warps(task, task.sample)[0][0].apply(task.sample.X))
+
+    def _warps(self, task: Task, sample: Sample) -> list[tuple[warping.Warp, float]]:
+        if sample not in task.derived:
+            task.derived[sample] = warping.candidate_warps(sample)
+        return list(task.derived[sample])
 
     def _fit_mixture(self, points: Sample, state: Array, m: float, update: Update) -> Fit:
         # Memberships at this m are those at m itself, to the power m and scaled to sum to 1.
@@ -126,8 +131,7 @@ class ShapeAdaptiveFCM(MixtureClusterer):
         FCM cuts such clusters across, and the usual shrinkage then hides their thinness.
         """
         points, fit = usual.points, usual.fit
-        centers = shapes.whitened_start(points, len(fit.state), usual.m, task.rng)
-        whiten = shapes.whitening(points)
+        centers, whiten = shapes.whitened_start(points, len(fit.state), usual.m, task.rng)
         thin = self._fit_mixture(
             points, shapes.round_state(centers, whiten @ whiten.T), usual.m, _THIN
         )
@@ -137,7 +141,7 @@ class ShapeAdaptiveFCM(MixtureClusterer):
         return usual._replace(fit=thin, update=_THIN) if gain > _CLEAR_GAIN else usual
 
     def _best_run(self, task: Task, sample: Sample, count: int) -> _Run:
-        runs = [self._run(task, sample, count, *each) for each in warping.candidate_warps(sample)]
+        runs = [self._run(task, sample, count, *each) for each in self._warps(task, sample)]
         best, (rows, columns) = min(runs, key=lambda run: run.cost), runs[0].points.shape
         can_tell_thinness = (
             count > 1 and columns > 1 and rows > _ROWS_FOR_A_COLUMN * columns * count

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzyswarm.engine.crew import thread_count
+from fuzzyswarm.engine.cpu.crew import thread_count
 from fuzzyswarm.engine.layout import Array, Maths
 from fuzzyswarm.engine.rows import Fit, Rows, Update
 from fuzzyswarm.engine.steering import Stop
@@ -41,6 +41,8 @@ class Task:
         #: Where a method first runs: on the sample, unless every update must be a textbook one.
         self.first_rows: Rows = self.sample if self.given_centers is None else rows
         self.update: Update | None = None
+        #: What a method has worked out from a sample, and will need again.
+        self.derived: dict[Sample, Any] = {}
         if self.sample.radius < 1e-140 and 0 < np.abs(self.sample.filled).max() < 1e-140:
             raise ValueError("X's values are all under 1e-140, so their squares underflow.")
         # Rounding in float32 keeps centres astir at about this fraction of the spread.

@@ -14,7 +14,7 @@ from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
 from fuzzyswarm import metrics
-from fuzzyswarm.engine.crew import thread_count
+from fuzzyswarm.engine.cpu.crew import thread_count
 from fuzzyswarm.jobs.cluster import build_model, prepare
 from fuzzyswarm.jobs.oversampling import synthetic_rows
 from fuzzyswarm.jobs.result import naming_cells, score_against

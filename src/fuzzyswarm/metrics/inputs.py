@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from fuzzyswarm.engine.crew import thread_count
+from fuzzyswarm.engine.cpu.crew import thread_count
 from fuzzyswarm.engine.geometries import Euclidean
 from fuzzyswarm.engine.layout import Array, Maths
 from fuzzyswarm.engine.local import LocalRows

@@ -10,6 +10,7 @@ from fuzzyswarm.engine.layout import Array
 from fuzzyswarm.metrics.crisp import calinski_harabasz_of, davies_bouldin_of, group
 from fuzzyswarm.progress import Progress
 from fuzzyswarm.search.sample import Sample, fcm
+from fuzzyswarm.search.sketch import sketch_of
 from fuzzyswarm.search.swaps import Census, swap_search
 
 _MOST_AUTOMATIC = 60
@@ -94,10 +95,12 @@ def choose_count(
 ) -> Choice:
     """Walk down from `high` clusters, dropping the centre that is missed least, and score each."""
     progress.stage("Choosing the count", high - low + 1)
-    centers, found, indices = sample.seed(high, rng), {}, {}
+    sketch = sketch_of(sample, high, rng)
+    centers, found, indices = sketch.points.seed(high, rng), {}, {}
     for count in range(high, low - 1, -1):
-        fit, census = swap_search(sample, centers, _for_search(m), patience=1)
-        found[count], indices[count] = fit.state, indices_of(sample, fit.state, census.labels)
+        fit, census = swap_search(sketch.points, centers, _for_search(m), patience=1)
+        found[count] = sketch.restored(fit.state)
+        indices[count] = indices_of(sketch.judged, sketch.for_judging(fit.state), census.labels)
         centers = without_least_missed(fit.state, census)
         progress.reach(len(found))
     selection = tabulate(indices)

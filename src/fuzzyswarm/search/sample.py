@@ -16,6 +16,7 @@ from fuzzyswarm.exceptions import UnreadableRowError
 
 _ROWS_FOR_RADIUS = 512
 _ROWS_FOR_EACH_CLUSTER = 100
+_LONG_ROW = 64
 _FAR_SHARE = 0.05
 
 
@@ -131,8 +132,11 @@ def draw(rows: Rows, size: int, rng: np.random.Generator) -> tuple[Array, Array 
 
 def gather(rows: Rows, positions: Array, weights: Array | None, threads: int) -> Sample:
     """Fetch rows. An error about one of them gives its place in the whole table."""
-    is_whole = len(positions) == rows.shape[0]
-    X = rows.X if is_whole and isinstance(rows, LocalRows) else rows.take(positions)
+    if len(positions) == rows.shape[0] and isinstance(rows, LocalRows):
+        # Long rows pass faster if each lies in one piece.
+        X = rows.X if rows.shape[1] < _LONG_ROW else np.ascontiguousarray(rows.X)
+    else:
+        X = rows.take(positions)
     sample = Sample(X, weights, threads)
     sample.column_names, sample.wider_mean = rows.column_names, np.nan
     try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.lapack import dpotri
 
-from fuzzyswarm.engine.covariance import Mahalanobis, Scatter, scatter_of
+from fuzzyswarm.engine.covariance import Mahalanobis, Scatter, mirrored, scatter_of
 from fuzzyswarm.engine.layout import FIRST_TALLY, Array, Maths, Sums
 from fuzzyswarm.engine.rows import Rows
 from fuzzyswarm.engine.rules.elliptic import MEMBERS, FuzzyCounted, Mixture
@@ -21,15 +21,19 @@ MOST_CELLS = 25_000_000
 FREEDOM = 5.0
 
 
-def mean_variance(matrices: Array) -> Array:
-    return np.asarray(np.trace(matrices, axis1=-2, axis2=-1) / matrices.shape[-1])[..., None, None]
+def _mean_variance(matrices: Array) -> Array:
+    return np.asarray(np.trace(matrices, axis1=-2, axis2=-1) / matrices.shape[-1])[..., None]
 
 
-def shrunk(matrices: Array, share: float) -> Array:
+def _widened(matrices: Array, variance: Array | float) -> Array:
+    """Add a variance to every column, in place."""
+    np.einsum("...ii->...i", matrices)[...] += variance
+    return matrices
+
+
+def shrunk(matrices: Array, share: float, floor: float) -> Array:
     """Move covariances by this share towards round ones of the same total variance."""
-    return np.asarray(
-        (1 - share) * matrices + share * mean_variance(matrices) * np.eye(matrices.shape[-1])
-    )
+    return _widened((1 - share) * matrices, share * _mean_variance(matrices) + floor)
 
 
 def pooled_shares(members: Array, columns: int) -> Array:
@@ -54,9 +58,10 @@ def _pooled(scatter: Scatter, members: Array) -> tuple[Array, Array]:
 def _inverses(covariances: Array) -> tuple[Array, Array]:
     """Return each precision as a line, and the logarithm of each covariance's determinant."""
     factors = np.linalg.cholesky(covariances)
-    lower = np.tril([dpotri(factor.T, lower=False)[0].T for factor in factors])
-    precisions = (lower + np.tril(lower, -1).swapaxes(1, 2)).reshape(len(covariances), -1)
-    return precisions, 2 * np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
+    log_volumes = 2 * np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
+    for factor in factors:
+        factor[:] = dpotri(factor.T, lower=False, overwrite_c=True)[0].T
+    return mirrored(factors).reshape(len(factors), -1), log_volumes
 
 
 def members_of(sums: Sums) -> Array:
@@ -81,8 +86,8 @@ def mixture_maths(columns: int, freedom: float) -> Maths:
 def unit_volumes(scatter: Scatter, members: Array, floor: float) -> Array:
     """Return Gustafson and Kessel's state, in which every precision has the determinant 1."""
     columns = scatter.means.shape[1]
-    covariances = shrunk(_covariances(scatter), np.clip(0.05 * (columns - 2), 0.02, 0.75))
-    precisions, log_volumes = _inverses(covariances + floor * np.eye(columns))
+    share = np.clip(0.05 * (columns - 2), 0.02, 0.75)
+    precisions, log_volumes = _inverses(shrunk(_covariances(scatter), share, floor))
     return np.column_stack([scatter.means, precisions * np.exp(log_volumes / columns)[:, None]])
 
 
@@ -95,7 +100,7 @@ def _mixture_state(means: Array, covariances: Array, members: Array, log_peak: f
 def student_mixture(scatter: Scatter, members: Array, floor: float) -> Array:
     """Return Gath and Geva's state."""
     (covariances, average), columns = _pooled(scatter, members), scatter.means.shape[1]
-    covariances = 0.97 * covariances + (0.03 * mean_variance(average) + floor) * np.eye(columns)
+    covariances = _widened(0.97 * covariances, 0.03 * _mean_variance(average) + floor)
     log_peak = math.lgamma((FREEDOM + columns) / 2) - math.lgamma(FREEDOM / 2)
     log_peak -= columns / 2 * math.log(FREEDOM * math.pi)
     return _mixture_state(scatter.means, covariances, members, log_peak)
@@ -104,7 +109,7 @@ def student_mixture(scatter: Scatter, members: Array, floor: float) -> Array:
 def normal_mixture(scatter: Scatter, members: Array, floor: float, shrinkage: float = 0.1) -> Array:
     """Return the state of the shape-adaptive method's last step."""
     columns = scatter.means.shape[1]
-    covariances = shrunk(_pooled(scatter, members)[0], shrinkage) + floor * np.eye(columns)
+    covariances = shrunk(_pooled(scatter, members)[0], shrinkage, floor)
     return _mixture_state(scatter.means, covariances, members, -columns / 2 * math.log(2 * math.pi))
 
 
@@ -119,21 +124,23 @@ class ShapeUpdate:
         sums = rows.sums(maths, state)
         scatter = scatter_of(sums, state[:, : rows.shape[1]])
         reshaped = self.reshape(scatter, members_of(sums), self.floor)
-        return sums, np.column_stack([reshaped, state[:, reshaped.shape[1] :]])
+        others = state[:, reshaped.shape[1] :]
+        return sums, np.column_stack([reshaped, others]) if others.size else reshaped
 
 
-def whitening(sample: Sample) -> Array:
-    """Return the matrix that makes a table, of more rows than columns, about round."""
-    scatter, axes = principal_axes(sample.filled - sample.mean, sample.weights)
-    return np.asarray(axes / np.sqrt(scatter / scatter.mean() + 0.01))
+def whitened_start(
+    sample: Sample, count: int, m: float, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Return FCM's centres for the rows as they look with no direction longer than another.
 
-
-def whitened_start(sample: Sample, count: int, m: float, rng: np.random.Generator) -> Array:
-    """Return FCM's centres for the rows as they look with no direction longer than another."""
-    whiten = whitening(sample)
-    whitened = sample.like((sample.filled - sample.mean) @ whiten)
+    With them comes the matrix that makes the rows so. There must be more rows than columns.
+    """
+    gaps = sample.filled - sample.mean
+    scatter, axes = principal_axes(gaps, sample.weights)
+    lengths = np.sqrt(scatter / scatter.mean() + 0.01)
+    whitened = sample.like(gaps @ (axes / lengths))
     centers = start_centers(whitened, "auto", count, min(m, automatic_m(whitened)), rng)
-    return np.asarray(sample.mean + centers @ np.linalg.inv(whiten))
+    return sample.mean + (centers * lengths) @ axes.T, axes / lengths
 
 
 def information_criterion(rows: Rows, maths: Maths, state: Array) -> float:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuzzyswarm.engine.covariance import scatter_of
 from fuzzyswarm.engine.layout import Array
 from fuzzyswarm.engine.steering import Stop
 from fuzzyswarm.search import shapes
@@ -114,28 +113,43 @@ def crisp_m(sample: Sample) -> float:
     return 1 + 0.3 * (automatic_m(sample) - 1)
 
 
+def _within(rows: Array, pulls: Array) -> Array:
+    """Return the covariance of the rows about their clusters' means, from one product for all.
+
+    A row's scatter about the means is that about its own blend of them, and theirs about that.
+    """
+    masses, totals = pulls.sum(axis=0), pulls.sum(axis=1, keepdims=True)
+    means = pulls.T @ rows / np.where(masses > 0, masses, 1)[:, None]
+    shares = pulls / np.where(totals > 0, totals, 1)
+    gaps = (rows - shares @ means) * np.sqrt(totals)
+    ties = shares.T @ pulls
+    np.fill_diagonal(ties, 0)
+    among_means = means.T @ (np.diag(ties.sum(axis=1)) - ties) @ means
+    return np.asarray((gaps.T @ gaps + among_means) / masses.sum())
+
+
 def learn_metric(points: Sample, centers: Array, m: float, adapts_m: bool) -> tuple[Array, float]:
     """Refit FCM in turn with the metric that makes its clusters round, on average.
 
     Return a state with that metric for every cluster, and the last m.
     """
-    columns, state = points.shape[1], shapes.round_state(centers)
-    weights = points.row_weights
-    holes, last_labels = np.isnan(points.X), np.empty(0)
+    columns, weights, holes = points.shape[1], points.row_weights, np.isnan(points.X)
+    rounded, whiten, last_labels = points, np.eye(columns), np.empty(0)
     for done in range(_MOST_ROUNDS):
-        maths = shapes.fuzzy_maths(columns, m)
-        (labels,) = points.describe(maths, state, "labels")
+        labels, shares = rounded.describe(
+            fcm(columns, m), centers @ whiten, "labels", "memberships"
+        )
         if done >= _LEAST_ROUNDS and np.array_equal(labels, last_labels):
             break
-        scatter = scatter_of(points.sums(maths, state), centers)
-        within = shapes.shrunk(scatter.squares.sum(axis=0) / scatter.masses.sum(), 0.1)
-        variances, axes = np.linalg.eigh(within + 1e-10 * np.eye(columns))
-        whiten = axes / np.sqrt(variances)
         rows = np.where(holes, centers[labels], points.X) if holes.any() else points.X
+        within = _within(
+            rows.astype(np.float64, copy=False), weights[:, None] * np.float64(shares) ** m
+        )
+        variances, axes = np.linalg.eigh(shapes.shrunk(within, 0.1, 1e-10))
+        whiten = axes / np.sqrt(variances)
         rounded = points.like(rows @ whiten)
         m = crisp_m(rounded) if adapts_m else m
         evened = Sample(rounded.X, weights / np.bincount(labels, weights)[labels], points.threads)
         fit = evened.converge(fcm(columns, m), centers @ whiten, Stop(100, 1e-3 * rounded.radius))
         centers, last_labels = fit.state @ (axes * np.sqrt(variances)).T, labels
-        state = shapes.round_state(centers, whiten @ whiten.T)
-    return state, m
+    return shapes.round_state(centers, whiten @ whiten.T), m

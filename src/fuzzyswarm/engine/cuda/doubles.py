@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzyswarm.engine.lanes import Elementary
+from fuzzyswarm.engine.simd.lanes import Elementary
 
 
 class Assembly(Elementary):

@@ -15,10 +15,10 @@ import cupy
 import numpy as np
 from joblib import Memory
 
+from fuzzyswarm.engine.cpu.sweep import Outputs
+from fuzzyswarm.engine.cpu.tiles import Source
 from fuzzyswarm.engine.cuda.plan import Plan
 from fuzzyswarm.engine.layout import Maths
-from fuzzyswarm.engine.sweep import Outputs
-from fuzzyswarm.engine.tiles import Source
 
 _SCALARS = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64}
 

@@ -8,14 +8,14 @@ import cupy
 import numpy as np
 
 from fuzzyswarm.engine.compiling import kernel
+from fuzzyswarm.engine.cpu.sweep import Outputs, stage
+from fuzzyswarm.engine.cpu.tiles import Source, address_of
 from fuzzyswarm.engine.cuda.kernels import kernel_of
 from fuzzyswarm.engine.cuda.plan import WARP, Pass, Plan, plan_for
 from fuzzyswarm.engine.layout import DESCRIBE, SUM, UNREADABLE, Array, Layout, Maths, lay_out
 from fuzzyswarm.engine.local import furthest
-from fuzzyswarm.engine.memory import scalars_at
 from fuzzyswarm.engine.rows import DESCRIPTIONS, Rows
-from fuzzyswarm.engine.sweep import Outputs, stage
-from fuzzyswarm.engine.tiles import Source, address_of
+from fuzzyswarm.engine.simd.memory import scalars_at
 
 _BLOCK_BYTES = 1 << 28  # of rows that are uploaded, or of values that are written, at a time
 _WORK_BYTES = 1 << 29  # for all thread blocks' totals and tiles

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numba_cuda_mlir import cuda
 
+from fuzzyswarm.engine.cpu.sweep import Outputs
+from fuzzyswarm.engine.cpu.tiles import Source
 from fuzzyswarm.engine.cuda.memory import (
     Pointer,
     add_to_total,
@@ -53,8 +55,6 @@ from fuzzyswarm.engine.rules.base import (
     two_nearest,
     weigh,
 )
-from fuzzyswarm.engine.sweep import Outputs
-from fuzzyswarm.engine.tiles import Source
 
 _TILES_IN_A_HEAD = 64
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fuzzyswarm.engine.cpu.tiles import Source
 from fuzzyswarm.engine.cuda.memory import (
     Pointer,
     add_to_total,
@@ -15,7 +16,6 @@ from fuzzyswarm.engine.cuda.plan import Plan
 from fuzzyswarm.engine.cuda.reals import device_function
 from fuzzyswarm.engine.geometries import finish, term
 from fuzzyswarm.engine.numbers import Number, like, where
-from fuzzyswarm.engine.tiles import Source
 
 
 @device_function

@@ -4,13 +4,24 @@ A rule is a NamedTuple of parameters with an `m` field and a `needs` method. It 
 hooks in which it differs. Its maths is written for one row, in `numbers.py`'s arithmetic.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fuzzyswarm.engine.compiling import hook, portable
+from fuzzyswarm.engine.compiling import hook, portable, routine
 from fuzzyswarm.engine.layout import SIZE, Array, Needs, Sums, mean_of
-from fuzzyswarm.engine.numbers import Number, like, maximum, minimum, raise_to, sqrt, where
+from fuzzyswarm.engine.numbers import (
+    Number,
+    exp2,
+    like,
+    log2,
+    maximum,
+    minimum,
+    raise_to,
+    sqrt,
+    where,
+)
 
 
 class Row(NamedTuple):
@@ -82,7 +93,23 @@ def tally_one(row: Row, tally: int, label: Number, amount: Number) -> None:
         )
 
 
-@portable
+def _shares_in_stages(row: Row, m: float, nearest: Number) -> Number:
+    """A CPU overlaps the turns of short loops, but waits out each long chain of a general power."""
+    if m == 2 or m == 1.5 or m == 3:
+        return _shares_at_once(row, m, nearest)
+    total, exponent = like(nearest, 0), 1 / (m - 1)
+    for j in range(row.clusters):
+        row.pulls[j] = minimum(nearest / row.distances[j], like(nearest, 1))
+    for j in range(row.clusters):
+        row.shares[j] = log2(row.pulls[j]) * exponent
+    for j in range(row.clusters):
+        share = row.shares[j] = exp2(row.shares[j])
+        row.pulls[j] *= share
+        total += share
+    return total
+
+
+@partial(portable, on_cpu=_shares_in_stages)
 def relative_shares(row: Row, m: float, nearest: Number) -> Number:
     """Write each cluster's membership, and that to the power m, relative to one at `nearest`.
 
@@ -97,6 +124,9 @@ def relative_shares(row: Row, m: float, nearest: Number) -> Number:
         row.pulls[j] = share * ratio
         total += share
     return total
+
+
+_shares_at_once = routine(relative_shares, inline=True)
 
 
 @portable

@@ -1,13 +1,24 @@
 """The pass over one block of rows, on one CPU thread."""
 
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fuzzyswarm.engine.compiling import inlined, routine
+from fuzzyswarm.engine.compiling import call_back, inlined, pasted, routine
+from fuzzyswarm.engine.cpu import wide
+from fuzzyswarm.engine.cpu.loading import load_strip, load_weights, mark_holes, shift_strip
+from fuzzyswarm.engine.cpu.tiles import (
+    Source,
+    Tile,
+    ahead_of,
+    count_bins,
+    count_unreadable,
+    gather,
+    measure_strip,
+    strip_of,
+)
+from fuzzyswarm.engine.cpu.tiling import Tiling
 from fuzzyswarm.engine.geometries import lift
-from fuzzyswarm.engine.lanes import VECTOR_BYTES
 from fuzzyswarm.engine.layout import (
     DESCRIBE,
     FIRST_TALLY,
@@ -21,16 +32,6 @@ from fuzzyswarm.engine.layout import (
     Layout,
     origin_of,
 )
-from fuzzyswarm.engine.memory import (
-    Pointer,
-    lane_count,
-    lane_sum,
-    scalars_at,
-    scalars_of,
-    shifted,
-    store,
-    vectors_in,
-)
 from fuzzyswarm.engine.numbers import Number, like
 from fuzzyswarm.engine.rules.base import (
     Row,
@@ -43,23 +44,19 @@ from fuzzyswarm.engine.rules.base import (
     two_nearest,
     weigh,
 )
-from fuzzyswarm.engine.tiles import (
-    WIDEST_SQUARE,
-    Source,
-    Tile,
-    ahead_of,
-    count_bins,
-    count_unreadable,
-    gather,
-    load_strip,
-    load_weights,
-    mark_holes,
-    measure_strip,
-    shift_strip,
-    strip_of,
+from fuzzyswarm.engine.simd.memory import (
+    Pointer,
+    data_of,
+    lane_count,
+    scalars_at,
+    scalars_of,
+    shifted,
+    store,
+    vectors_in,
 )
+from fuzzyswarm.engine.simd.shuffles import lane_sum
 
-_TILE_BYTES = 256 * 1024  # leaves room in any second-level cache
+_LOOK_AHEAD = 32  # vectors, enough to cover the wait for memory
 
 _LABELS = np.zeros(0, np.int32)
 
@@ -74,39 +71,6 @@ class Outputs(NamedTuple):
     distances: int = 0
     memberships: int = 0
     grades: int = 0
-
-
-class Tiling(NamedTuple):
-    """How one thread's scratch space is divided, in vectors."""
-
-    strips: int
-    strip_stride: int
-    pulls: int
-    distances: int
-    shares: int
-    tallies: int
-    spare: int
-    centers: int
-    #: The whole, in scalars.
-    size: int
-
-
-@lru_cache(maxsize=1024)
-def tile_for(layout: Layout, itemsize: int) -> Tiling:
-    lanes = VECTOR_BYTES // itemsize
-    touched = (layout.width + 1 + layout.pulls + layout.spare * layout.clusters) * VECTOR_BYTES
-    strips = min(max(_TILE_BYTES // touched, 2), 2048 // VECTOR_BYTES)
-    # An odd stride keeps the strips from sharing cache sets.
-    strip_stride = layout.width + max(1 + layout.columns, WIDEST_SQUARE) | 1
-    pulls = strips * strip_stride
-    distances = pulls + strips * layout.pulls
-    shares = distances + layout.clusters
-    tallies = shares + layout.clusters
-    spare = tallies + layout.tallies * layout.clusters
-    centers = spare + 1 + (strips * (layout.clusters + 1) + 3) * layout.spare
-    staged = (layout.clusters + 1) * (layout.width + layout.traits)
-    size = (centers + 1) * lanes + staged
-    return Tiling(strips, strip_stride, pulls, distances, shares, tallies, spare, centers, size)
 
 
 class Job(NamedTuple):
@@ -179,37 +143,72 @@ def _describe(job: Job, row: Row, first: int) -> None:
         _put_lines(outputs.grades, rows, first, row.shares, row.clusters)
 
 
-@routine
-def sweep(job: Job, state: Array, start: Any, stop: int, scratch: Array, totals: Array) -> None:
-    """Set `totals` to the sums of the rows from `start`, a whole number of strips in, to `stop`."""
+@pasted
+def sweep(
+    job: Job, state: Array, start: Any, stop: int, scratch: Array, totals: Array, is_staged: bool
+) -> None:
+    """Set `totals` to the sums of the rows from `start`, a whole number of strips in, to `stop`.
+
+    `is_staged` says that the scratch space last served this same state.
+    """
     geometry, rule, layout, tiling, source, outputs, mode = job
-    space = vectors_in(scratch)
+    space, itemsize = vectors_in(scratch), scratch.itemsize
     lanes, zero = lane_count(space), like(space[0], 0)
     pulls, tallies = shifted(space, tiling.pulls), shifted(space, tiling.tallies)
     distances, shares = shifted(space, tiling.distances), shifted(space, tiling.shares)
     centers, stride = scalars_of(shifted(space, tiling.centers)), layout.width + layout.traits
     traits = shifted(centers, layout.width + layout.shapes)
     origin, spare = shifted(centers, layout.clusters * stride), shifted(space, tiling.spare)
-    tile = Tile(layout, space, tiling.strips, tiling.strip_stride, pulls, centers, stride, spare)
-    stage(geometry, layout, state, centers)
-    for place in range(layout.size):
+    tile = Tile(
+        layout,
+        space,
+        tiling.strips,
+        tiling.strip_stride,
+        pulls,
+        centers,
+        stride,
+        spare,
+        tiling.products,
+    )
+    room = layout, source, centers, shifted(space, tiling.room), data_of(totals)
+    if not is_staged:
+        stage(geometry, layout, state, centers)
+        if tiling.wide:
+            call_back(tiling.wide, wide.PACK, *room, 0, 0, space, 0, 0)
+    for place in range(len(totals)):
         totals[place] = 0
-    for place in range(tiling.pulls, tiling.spare):
+    for place in range(tiling.tallies if is_staged else tiling.pulls, tiling.spare):
         space[place] = zero
 
-    for tile_start in range(start, stop, tiling.strips * lanes):
-        strips = holed_strips = 0
+    holed_strips, look_ahead = 0, (1 + _LOOK_AHEAD // layout.columns) * lanes
+    # Wide rows are fetched a tile ahead, by measuring and summing in equal parts.
+    span = lanes * source.row_stride * itemsize // (2 if mode >= SUM else 1)
+    while start < stop:
+        # Holes are marked in transposed strips, and tend to come in more than one tile.
+        is_wide = tiling.wide != 0 and not holed_strips
+        end = min(start + (tiling.wide_strips if is_wide else tiling.strips) * lanes, stop)
+        later = ahead_of(source, end, itemsize).address
+        strips = holed_strips = transposed = 0
         objective = unreadable = zero
-        for first in range(tile_start, min(tile_start + tiling.strips * lanes, stop), lanes):
-            strip = strip_of(tile, strips)
-            load_strip(source, first, layout.columns, strip)
-            ahead = ahead_of(source, first, layout.columns, scratch.itemsize)
-            lift(geometry, strip)
-            holed = shift_strip(strip, layout.width, origin, ahead)
-            if holed:
-                holed_strips |= 1 << strips
-                mark_holes(layout, strip)
-            measure_strip(geometry, tile, strips, holed, distances, ahead)
+        for first in range(start, end, lanes):
+            if is_wide:
+                is_wide = (
+                    call_back(tiling.wide, wide.MEASURE, *room, first, 1, distances, later, span)
+                    != 0
+                )
+                later += span
+            if not is_wide:
+                holed, ahead = False, ahead_of(source, first + look_ahead, itemsize)
+                while transposed <= strips:
+                    strip = strip_of(tile, transposed)
+                    load_strip(source, start + transposed * lanes, layout.columns, strip)
+                    lift(geometry, strip)
+                    holed = shift_strip(strip, layout.width, origin, ahead)
+                    transposed += 1
+                if holed:
+                    holed_strips |= 1 << strips
+                    mark_holes(layout, strip_of(tile, strips))
+                measure_strip(geometry, tile, strips, holed, distances, ahead)
             unreadable = count_unreadable(distances[0], unreadable)
             if outputs.distances:
                 _put_lines(outputs.distances, source.rows, first, distances, layout.clusters)
@@ -231,8 +230,14 @@ def sweep(job: Job, state: Array, start: Any, stop: int, scratch: Array, totals:
 
         totals[OBJECTIVE] += lane_sum(objective)
         totals[UNREADABLE] += lane_sum(unreadable)
-        if mode >= SUM:
-            gather(geometry, tile, strips, holed_strips, totals)
+        if mode >= SUM and is_wide:
+            call_back(tiling.wide, wide.SUM_UP, *room, start, strips, pulls, later, strips * span)
+        elif mode >= SUM:
+            ahead = ahead_of(source, end + look_ahead, itemsize)
+            gather(geometry, tile, strips, holed_strips, totals, ahead)
+        start = end
 
+    if tiling.wide and mode >= SUM:
+        call_back(tiling.wide, wide.HAND_OVER, *room, 0, 0, space, 0, 0)
     for place in range(layout.tallies * layout.clusters):
         totals[FIRST_TALLY + place] = lane_sum(tallies[place])

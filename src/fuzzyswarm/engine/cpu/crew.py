@@ -1,8 +1,8 @@
 """Threads that share the blocks of each pass, and stay in compiled code from pass to pass.
 
 Waking a thread costs as much as a pass over thousands of rows, so a crew is woken once for a whole
-fit. Threads claim blocks by ticket. Whoever ends a pass adds the blocks' sums in their fixed order
-and opens the next, so the number of threads cannot change a result.
+fit. Threads claim blocks by ticket. Their sums are added in a fixed tree, so the number of threads
+cannot change a result. Whoever reaches its root opens the next pass.
 """
 
 import os
@@ -15,13 +15,14 @@ import joblib
 import numpy as np
 from numba import config
 
-from fuzzyswarm.engine.compiling import kernel
+from fuzzyswarm.engine.compiling import inlined, kernel
+from fuzzyswarm.engine.cpu.sweep import Job, sweep
 from fuzzyswarm.engine.layout import ITERATE, UNREADABLE, Array, Sums
-from fuzzyswarm.engine.memory import atomic_add, atomic_claim, atomic_read
+from fuzzyswarm.engine.simd.atomics import atomic_add, atomic_claim, atomic_read
 from fuzzyswarm.engine.steering import ENDED, STATE, Course, advance
-from fuzzyswarm.engine.sweep import Job, sweep
 
-_TICKET, _OPENED, _SWEPT, _CLOSED = 0, 8, 16, 24  # a cache line each
+MOST_BLOCKS = 256
+_TICKET, _OPENED, _CLOSED, _FORKS = 0, 8, 16, 24  # a cache line each
 
 # A helper that waits for some milliseconds is on a crowded machine, and does better to leave.
 _HELPER_PATIENCE = 10_000_000
@@ -59,7 +60,22 @@ def with_helpers(task: Callable[[int], None], threads: int) -> None:
 
 
 def new_counters() -> Array:
-    return np.zeros(_CLOSED + 1, np.int64)
+    return np.zeros(_FORKS + MOST_BLOCKS, np.int64)
+
+
+@inlined
+def _climb(partials: Array, counters: Array, block: int) -> bool:
+    """Add up each fork above a block at which it arrives second. Say whether that was all."""
+    span = 1
+    while span < len(partials):
+        left, right = block & -2 * span, block & -2 * span | span
+        if right < len(partials):
+            if atomic_add(counters, _FORKS + right, 1) % 2 == 0:
+                return False
+            for place in range(partials.shape[1]):
+                partials[left, place] += partials[right, place]
+        span *= 2
+    return True
 
 
 @kernel
@@ -74,28 +90,25 @@ def work(
     patience: int,
 ) -> None:
     """Help with up to `passes` passes. The last one's totals end in `partials[0]`."""
-    blocks, idle = len(partials), 0
+    blocks, idle, staged = len(partials), 0, -1
     while not atomic_read(counters, _CLOSED) and idle != patience:
         ticket = atomic_read(counters, _TICKET)
         is_open = ticket < blocks + atomic_read(counters, _OPENED)
         if not (is_open and atomic_claim(counters, _TICKET, ticket)):
             idle += 1
             continue
-        block, idle = ticket % blocks, 0
+        turn, block, idle = ticket // blocks, ticket % blocks, 0
         start = block * block_rows
         stop = min(start + block_rows, job.source.rows)
-        sweep(job, course.states[STATE], start, stop, scratch, partials[block])
-        swept = atomic_add(counters, _SWEPT, 1) + 1
-        if swept % blocks:
+        sweep(job, course.states[STATE], start, stop, scratch, partials[block], turn == staged)
+        staged = turn
+        if not _climb(partials, counters, block):
             continue
         totals = partials[0]
-        for block in range(1, blocks):
-            for place in range(job.layout.size):
-                totals[place] += partials[block, place]
         goes_on = job.mode == ITERATE and not totals[UNREADABLE]
         if goes_on:
             advance(job.geometry, job.rule, Sums(job.layout, totals), course)
-        if goes_on and not course.status[ENDED] and swept < passes * blocks:
+        if goes_on and not course.status[ENDED] and turn + 1 < passes:
             atomic_add(counters, _OPENED, blocks)
         else:
             atomic_add(counters, _CLOSED, 1)

@@ -150,11 +150,14 @@ class Elementary:
         return int(np.array(value, self.dtype).view(f"i{self.dtype.itemsize}"))
 
     def polynomial(self, coefficients: list[float], value: Any) -> Any:
-        result = self.real(coefficients[0])
-        for coefficient in coefficients[1:]:
-            product = _multiply(self.builder, result, value)
-            result = _add(self.builder, product, self.real(coefficient))
-        return result
+        """Take the odd and the even powers apart, so that each waits half as long for itself."""
+        b, square, halves = self.builder, self.builder.fmul(value, value), []
+        for first, *others in (coefficients[::-1][parity::2][::-1] for parity in (0, 1)):
+            result = self.real(first)
+            for coefficient in others:
+                result = _add(b, _multiply(b, result, square), self.real(coefficient))
+            halves.append(result)
+        return _add(b, _multiply(b, halves[1], value), halves[0])
 
     def log2(self, value: Any) -> Any:
         b, shift, root = self.builder, self.mantissa_bits, self.bits(0.5**0.5)

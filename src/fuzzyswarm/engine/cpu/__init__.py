@@ -1,0 +1,1 @@
+"""The pass on the CPU, from its inner loops to the threads that share it."""

@@ -1,0 +1,1 @@
+"""SIMD vectors for Numba: the only code that speaks LLVM."""
