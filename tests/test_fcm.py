@@ -249,7 +249,7 @@ def test_every_true_cluster_and_the_count_are_found(shared_data, name):
 def test_the_count_of_long_rows_is_scored_in_all_their_columns(shape):
     X, labels = blobs(*shape, 7, spread=0.5)
     model = FuzzyCMeans(random_state=0).fit(X)
-    assert ari(labels, model.labels_) == 1
+    assert metrics.ari(labels, model.labels_) == 1
     scores = {name: values[7 - 2] for name, values in model.selection_.items()}
     means = [X[labels == j].mean(axis=0) for j in range(7)]
     nearest, second = np.sort(cdist(X, means), axis=1)[:, :2].T

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import references
 from numba import njit
 from scipy.spatial.distance import cdist, pdist
 from sklearn import metrics
@@ -206,3 +207,18 @@ def test_mistakes_are_refused(options, message):
 
 def test_the_docstring_example():
     assert doctest.testmod(importlib.import_module("fuzzyswarm.jobs.compare"))[:2] == (0, 3)
+
+
+def test_the_cosine_keeps_each_rows_direction_as_it_does_in_cluster():
+    rng = np.random.default_rng(0)
+    y = np.arange(200) % 2
+    directions = np.array([[1, 0.6, 0.2], [1, 0.2, 0.6]])[y] + rng.normal(0, 0.01, (200, 3))
+    X = directions * rng.lognormal(0, 1.5, (200, 1))
+    found = compare(X, y, methods="fcm", repeats=1, parameters={"metric": "cosine"})
+    (line,) = found.results.to_dicts()
+    assert (line["scale"], line["ari"]) == ("none", 1)
+    rows = (X - X.mean(axis=0)) / X.std(axis=0)
+    means = np.array([rows[y == j].mean(axis=0) for j in (0, 1)])
+    distances = references.squared_distances(rows, means)
+    objective = (references.memberships(distances, 2) ** 2 * distances).mean(axis=0).sum()
+    assert line["xie_beni"] == pytest.approx(objective / ((means[0] - means[1]) ** 2).sum())

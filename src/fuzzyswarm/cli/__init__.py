@@ -1,5 +1,6 @@
 """The `fuzzyswarm` command: arguments and messages only. Heavy imports wait until a job runs."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -40,4 +41,9 @@ def _options(
 
 def main() -> None:
     """Run the command."""
-    app(prog_name="fuzzyswarm")
+    # Imports and the compiler make many lasting objects, which each collection would walk again.
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="fuzzyswarm")
+    finally:
+        gc.freeze()  # Spares the last collection too.

@@ -44,9 +44,10 @@ def segment(
         parameters = {"n_jobs": threads, "device": device, "metric": metric}
         parameters |= {"balance": balance or None} | options.parse_settings(settings)
 
+        from fuzzyswarm.cli.messages import aligned
         from fuzzyswarm.images.words import statements
         from fuzzyswarm.jobs import segment_file
-        from fuzzyswarm.tables.names import listed
+        from fuzzyswarm.words import listed
 
         result = segment_file(
             file,
@@ -60,9 +61,9 @@ def segment(
             random_state=seed,
             verbose=sys.stderr.isatty() and not quiet,
         )
-    sizes = listed([str(size) for size in result.summary["sizes"]], 20)
+    sizes = listed(result.summary["sizes"], 20)
     said = statements(result.summary) | {"Sizes": sizes}
-    lines = [f"Segmented {file}", *(f"  {name:<12}{text}" for name, text in said.items())]
+    lines = [f"Segmented {file}", *aligned(said.items())]
     labels, *maps, model, report = result.writers()
     files = [labels, " to ".join(dict.fromkeys([maps[0], maps[-1]])), model, report]
     finish(lines, files, out, result.warnings, quiet)

@@ -1,7 +1,6 @@
 """What every command does at the terminal: plain lines out, one line for an error."""
 
 import logging
-import re
 import signal
 import sys
 import warnings
@@ -12,16 +11,15 @@ from typing import NoReturn
 import typer
 
 from fuzzyswarm.exceptions import FitWarning
-
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+from fuzzyswarm.words import visible
 
 
 def say(line: str, *, err: bool = False) -> None:
     """Print one line. Control characters from a user's file are shown, not obeyed."""
     stream = sys.stderr if err else sys.stdout
-    visible = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], line)
+    line = visible(line, kept="")
     encoding = stream.encoding or "utf-8"
-    print(visible.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def finish(

@@ -15,6 +15,8 @@ _UNSAVED = ("n_jobs", "verbose", "device")
 
 def plain(value: Any) -> Any:
     """Return the value in JSON's types, with None for a number that is undefined."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and np.isfinite(value).all():
+        return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fuzzyswarm.methods import METHODS
+from fuzzyswarm.words import count_words, fuzzifier_words
 
 
 def statements(summary: dict[str, Any]) -> dict[str, str]:
@@ -10,10 +11,7 @@ def statements(summary: dict[str, Any]) -> dict[str, str]:
     size = " x ".join(f"{length:,}" for length in reversed(summary["shape"]))
     channels = summary["channels"]
     kind = ", ".join(channels) if len(channels) <= 3 else f"{len(channels)} channels"
-    count, blank = str(summary["n_clusters"]), f"labelled {summary['no_cluster_value']}"
-    if selection := summary["selection"]:
-        tried, rivals = selection["n_clusters"], ", ".join(map(str, summary["rival_counts"]))
-        count += f", the best of {min(tried)} to {max(tried)}; close rivals: {rivals or 'none'}"
+    blank = f"labelled {summary['no_cluster_value']}"
     levels = summary["noise_levels"]
     said = {
         "Image": f"{size} pixels; {kind}; {summary['type']}",
@@ -21,8 +19,8 @@ def statements(summary: dict[str, Any]) -> dict[str, str]:
         "Masked": summary["masked_pixels"] and f"{summary['masked_pixels']:,}, {blank}",
         "Smoothing": levels and f"against noise with a deviation of up to {max(levels):.3g}",
         "Method": METHODS[summary["method"]].title,
-        "Clusters": count,
-        "Fuzzifier": f"m = {summary['m']:.4g} ({summary['m_reason']})",
+        "Clusters": count_words(summary),
+        "Fuzzifier": fuzzifier_words(summary),
         "Noise": summary["noise_pixels"] and f"{summary['noise_pixels']:,}, {blank}",
     }
     return {name: text for name, text in said.items() if text}

@@ -102,10 +102,8 @@ def cluster_file(
     given = {"n_clusters": n_clusters, "m": m, **(parameters or {})}
     model = build_model(method, given, random_state=random_state, verbose=verbose)
     folder = None if out is None else ResultFolder(out, inputs=[source])
-    # Shifting and stretching the columns would turn each row's direction.
-    angle = metric if (metric := getattr(model, "metric", None)) in ANGLES else None
-    scaling = scaling_for(scale, "none" if angle else METHODS[method].scale, log2, profiles)
-    scaling = replace(scaling, angle=angle)
+    scaling = scaling_for(scale, preferred_scale(method, model), log2, profiles)
+    scaling = replace(scaling, angle=angle_of(model))
     if folder:
         folder.check(Clustering.file_names(profiles, format))  # Before the work, not after it.
 
@@ -150,6 +148,16 @@ def cluster_file(
         if folder:
             folder.write(result.writers(), result.summary)
     return result
+
+
+def angle_of(model: Any) -> str | None:
+    """Return the model's metric, if it compares the rows' directions."""
+    return metric if (metric := getattr(model, "metric", None)) in ANGLES else None
+
+
+def preferred_scale(method: str, model: Any) -> str:
+    # Shifting and stretching the columns would turn each row's direction.
+    return "none" if angle_of(model) else METHODS[method].scale
 
 
 def scaling_for(scale: str | None, preferred: str, log2: bool, profiles: bool) -> Scaling:

@@ -11,7 +11,13 @@ from sklearn.utils import check_array
 
 from fuzzyswarm.estimators import parameters as rules
 from fuzzyswarm.estimators.inputs import refuse_other_columns
-from fuzzyswarm.jobs.cluster import build_model, fit_recording_warnings, prepare, scaling_for
+from fuzzyswarm.jobs.cluster import (
+    build_model,
+    fit_recording_warnings,
+    preferred_scale,
+    prepare,
+    scaling_for,
+)
 from fuzzyswarm.jobs.command import command_for
 from fuzzyswarm.jobs.comparison import Comparison
 from fuzzyswarm.jobs.result import known_classes, naming_cells
@@ -96,12 +102,9 @@ def compare(
     trials = []
     with Progress(verbose) as progress:
         for name in names:
-            own = (
-                scaling
-                if name == KMEANS
-                else scaling_for(scale, METHODS[name].scale, log2, profiles)
-            )
-            trials.append(Trial(name, given, own))
+            model = estimator_for(name, given)
+            preferred = "standard" if name == KMEANS else preferred_scale(name, model)
+            trials.append(Trial(name, given, scaling_for(scale, preferred, log2, profiles)))
             trials[-1].run(arena, seeds, progress)
     if all(trial.failure for trial in trials):
         raise ValueError(f"no method could run; {names[0]}: {trials[0].failure}")

@@ -19,7 +19,7 @@ from fuzzyswarm.jobs.result import (
 )
 from fuzzyswarm.jobs.streaming import Stream
 from fuzzyswarm.metrics.contingency import scores_of_counts
-from fuzzyswarm.tables.names import listed
+from fuzzyswarm.words import listed
 
 SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 4_000_000
 _CORES_AT_ONCE = 1_000_000

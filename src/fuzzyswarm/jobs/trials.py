@@ -10,14 +10,14 @@ import numpy as np
 import polars as pl
 from numba.core import event
 from sklearn.base import clone
-from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
 from fuzzyswarm import metrics
 from fuzzyswarm.engine.cpu.crew import thread_count
-from fuzzyswarm.jobs.cluster import build_model, prepare
+from fuzzyswarm.jobs.cluster import angle_of, build_model, prepare
 from fuzzyswarm.jobs.oversampling import synthetic_rows
 from fuzzyswarm.jobs.result import naming_cells, score_against
+from fuzzyswarm.metrics.crisp import group
 from fuzzyswarm.metrics.inputs import describe
 from fuzzyswarm.progress import Progress
 from fuzzyswarm.tables import Scaling, Table
@@ -31,6 +31,8 @@ def estimator_for(method: str, given: dict[str, Any]) -> Any:
     """Return a method's estimator, with those of the given parameters that it has."""
     if method != KMEANS:
         return build_model(method, {}, **given)
+    from sklearn.cluster import KMeans  # Slow to import, and no other job needs it.
+
     # Its other parameters, such as `tol`, share a name with ours but not a meaning.
     shared = {name: given[name] for name in ("n_clusters", "max_iter") if name in given}
     return KMeans(
@@ -163,7 +165,10 @@ class Trial:
         if self.method == KMEANS:
             _order_by_size(model)
         labels, centers = model.labels_[: len(self.rows)], model.cluster_centers_
-        if self.scaling is not arena.scaling:
+        if angle_of(model):
+            # A direction is no place among the rows. An empty cluster repeats another's mean.
+            centers = np.resize(group(arena.rows, labels, len(centers)).means, centers.shape)
+        elif self.scaling is not arena.scaling:
             centers = arena.scaling.apply(Table.of(self.scaling.restore(centers), []))[0]
         fitted = {
             name: getattr(model, f"{name}_", None) for name in ("m", *getattr(model, "_fitted", ()))
@@ -194,7 +199,7 @@ class Trial:
         return fit() if is_cold else seconds
 
 
-def _order_by_size(model: KMeans) -> None:
+def _order_by_size(model: Any) -> None:
     """Number the clusters as our estimators do, so that colours match between plots."""
     order = np.argsort(-np.bincount(model.labels_, minlength=model.n_clusters), kind="stable")
     model.cluster_centers_ = model.cluster_centers_[order]

@@ -20,7 +20,8 @@ from fuzzyswarm.report.profiles import (
 )
 from fuzzyswarm.report.rows import Tally, sample_size, shown_rows, tally
 from fuzzyswarm.report.scatter import plot_clusters
-from fuzzyswarm.report.style import counted, number
+from fuzzyswarm.report.style import number
+from fuzzyswarm.words import counted
 
 # These bound the page's size, whatever the table's.
 _MOST_HEAT_CELLS = 6000

@@ -8,7 +8,7 @@ import numpy as np
 
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.report.curves import plot_convergence
-from fuzzyswarm.report.facts import run_facts
+from fuzzyswarm.report.facts import facts_of
 from fuzzyswarm.report.page import (
     Block,
     Cell,
@@ -22,7 +22,8 @@ from fuzzyswarm.report.page import (
     render_page,
 )
 from fuzzyswarm.report.scatter import plot_clusters
-from fuzzyswarm.report.style import counted, number
+from fuzzyswarm.report.style import number
+from fuzzyswarm.words import counted
 
 _UNPAIRED = {name: name.upper() for name in ("ari", "ami", "nmi", "fmi")}
 _PAIRED = {name: name.capitalize() for name in ("accuracy", "precision", "recall", "f1")}
@@ -71,14 +72,9 @@ def comparison_page(
 
 
 def _facts(summary: dict[str, Any]) -> Facts:
-    # Of one run's facts, only those about the reading hold for every method.
-    no_fit = {"method": "fcm", "fitted": {}, "balance": False, "selection": None, "m": 2}
-    facts = run_facts(summary | no_fit | {"m_reason": ""}).facts
-    facts = {name: text for name, text in facts.items() if name not in ("Method", "Fuzzifier")}
     count = f"{summary['n_clusters']} for every method ({summary['count_reason']})"
-    return Facts(
-        facts | {"Clusters": count, "Seed": f"{summary['repeats']}, from {summary['seed']} up"}
-    )
+    seeds = f"{summary['repeats']}, from {summary['seed']} up"
+    return facts_of(summary, {"Clusters": count, "Seed": seeds})
 
 
 def _table(ran: list[dict[str, Any]], titles: dict[str, str]) -> Table:

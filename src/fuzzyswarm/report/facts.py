@@ -1,19 +1,14 @@
 """A run's summary in words: what was read and decided, and what its scores mean."""
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
+from fuzzyswarm import words
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.report.page import Facts, Table
-from fuzzyswarm.report.style import counted, number, short
+from fuzzyswarm.report.style import number, short
+from fuzzyswarm.words import counted
 
-_SCALES = {
-    "standard": "each column standardised",
-    "minmax": "each column mapped to 0..1",
-    "rows": "each row standardised",
-    "none": "none",
-}
 INDICES = {
     "silhouette": ("Silhouette", "Near 1 for well-parted clusters, and near 0 for none"),
     "fuzzy_silhouette": ("Fuzzy silhouette", "The same, with clear rows counting for more"),
@@ -40,29 +35,18 @@ SCORES = {
 }
 
 
-def _listed(names: Sequence[object], most: int = 20) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(short(name, 80) for name in names[:most]) + rest
+def _listed(names: Sequence[object]) -> str:
+    return words.listed([short(name, 80) for name in names], 20)
 
 
 def method_title(summary: dict[str, Any]) -> str:
     return METHODS[summary["method"]].title
 
 
-def _count(summary: dict[str, Any]) -> str:
-    if not summary["selection"]:
-        return f"{summary['n_clusters']}, as given"
-    tried, rivals = summary["selection"]["n_clusters"], summary["rival_counts"]
-    close = f"; close rivals: {_listed(rivals)}" if rivals else ""
-    return f"{summary['n_clusters']}, the best of {min(tried)} to {max(tried)}{close}"
-
-
-def run_facts(summary: dict[str, Any]) -> Facts:
-    """Return what was read and decided, less whatever does not apply."""
+def facts_of(summary: dict[str, Any], decisions: dict[str, Any]) -> Facts:
+    """Return what was read and then these decisions, less whatever does not apply."""
     features, unused = summary["features"], summary["columns_set_aside"]
     rows_aside = [f"{count:,} ({why})" for why, count in summary["rows_set_aside"].items()]
-    fitted = {name: value for name, value in summary["fitted"].items() if isinstance(value, Real)}
-    settings = [f"{name.replace('_', ' ')} = {value:.4g}" for name, value in fitted.items()]
     facts = {
         "Input": summary["input"],
         "Rows": f"{summary['rows']:,} read, {summary['rows_clustered']:,} clustered",
@@ -74,16 +58,23 @@ def run_facts(summary: dict[str, Any]) -> Facts:
         "Label column": summary["label_column"],
         "Missing cells": summary["missing_cells"] and f"{summary['missing_cells']:,}",
         "Notes": "; ".join(summary["notes"]),
-        "Scaling": ("log2, then " if summary["log2"] else "") + _SCALES[summary["scale"]],
-        "Method": ", ".join([method_title(summary), *settings]),
-        "Balance": summary["balance"] and "small clusters count as much as large ones",
+        "Scaling": words.scaling_words(summary),
         "SMOTE": summary["labels_shaped_fit"]
         and f"{counted(summary['synthetic_rows'], 'synthetic row')} joined the fit",
-        "Clusters": _count(summary),
-        "Fuzzifier": f"m = {summary['m']:.4g} ({summary['m_reason']})",
+    }
+    return Facts({name: fact for name, fact in (facts | decisions).items() if fact})
+
+
+def run_facts(summary: dict[str, Any]) -> Facts:
+    """Return what one clustering read and decided."""
+    decisions = {
+        "Method": ", ".join([method_title(summary), *words.fitted_words(summary)]),
+        "Balance": summary["balance"] and words.BALANCED,
+        "Clusters": words.count_words(summary),
+        "Fuzzifier": words.fuzzifier_words(summary),
         "Seed": summary["seed"] is not None and str(summary["seed"]),
     }
-    return Facts({name: fact for name, fact in facts.items() if fact})
+    return facts_of(summary, decisions)
 
 
 def measures_table(values: dict[str, Any], known: dict[str, tuple[str, str]]) -> Table:

@@ -23,7 +23,7 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
-from fuzzyswarm.report.style import visible
+from fuzzyswarm.words import visible
 
 _SETTINGS = {
     "svg.fonttype": "none",  # The browser draws the text, and it has fonts for every script.

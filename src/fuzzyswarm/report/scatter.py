@@ -11,6 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from fuzzyswarm.report import style
 from fuzzyswarm.report.rows import Shown, column_means, plain_sample, shown_rows
+from fuzzyswarm.words import counted
 
 _MARKERS = "os^DvPXp"
 _MOST_VECTOR_POINTS = 600
@@ -173,7 +174,7 @@ def plot_clusters(
     if legend:
         _draw_key(ax, shown, weakest)
     if not inside.all():
-        note = f"Not drawn: {style.counted((~inside).sum(), 'far row')}"
+        note = f"Not drawn: {counted((~inside).sum(), 'far row')}"
         ax.text(0.99, 0.01, note, transform=ax.transAxes, ha="right", va="bottom", size="small")
     ax.set_xlabel(plane.titles[0], **style.as_typed())
     ax.set_ylabel([*plane.titles, "Membership"][1], **style.as_typed())

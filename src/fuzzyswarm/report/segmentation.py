@@ -12,6 +12,7 @@ from fuzzyswarm.images import Segmentation
 from fuzzyswarm.images.words import statements
 from fuzzyswarm.report import page, style
 from fuzzyswarm.report.curves import plot_selection
+from fuzzyswarm.words import counted
 
 _LARGE, _SMALL = 640, 240  # pixels along a picture's longer side
 _MOST_MAPS = 24
@@ -34,7 +35,7 @@ def segmentation_page(
         page.Section("The count", search),
         page.Section("Repeat this run", [page.Code(command)]),
     ]
-    title = f"{style.counted(summary['n_clusters'], 'cluster')} in {Path(summary['input']).name}"
+    title = f"{counted(summary['n_clusters'], 'cluster')} in {Path(summary['input']).name}"
     return page.render_page(title, sections, alerts=summary["warnings"])
 
 

@@ -1,7 +1,6 @@
 """What the plots share: colours, axes, and the writing of numbers and users' names."""
 
 import math
-import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -12,6 +11,8 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.font_manager import fontManager
 from scipy.spatial.distance import cdist
+
+from fuzzyswarm.words import visible
 
 # Okabe and Ito's colours for colour-blind readers, with Tol's indigo in place of their yellow.
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#332288", "#56b4e9", "#333333")
@@ -28,7 +29,6 @@ _CJK_FONTS = (
     "SimHei",
     "Arial Unicode MS",
 )
-_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -47,11 +47,6 @@ def palette_places(centers: np.ndarray) -> np.ndarray:
         np.minimum.at(nearest, places[:cluster], distances[cluster, :cluster])
         places[cluster] = nearest.argmax()
     return places
-
-
-def visible(text: object) -> str:
-    """Spell out the control characters, which would hide or reorder what follows them."""
-    return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def short(name: object, most: int = 30) -> str:
@@ -103,7 +98,3 @@ def number(value: float | None) -> str:
     if value is None or not math.isfinite(value):
         return "–"
     return f"{value:z,.0f}" if value == 0 or 99.95 <= abs(value) < 1e9 else f"{value:#.3g}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fuzzyswarm.tables.grid import Grid
+from fuzzyswarm.tables.grid import Grid, rows_of
 from fuzzyswarm.tables.layout import Layout
 from fuzzyswarm.tables.numbers import Numbers
 
@@ -25,10 +25,10 @@ class Block:
         cls, grid: Grid, numbers: Numbers, layout: Layout, order: np.ndarray | None = None
     ) -> "Block":
         rows, width = layout.rows, len(layout.names)
-        # A slice takes no copy, and most tables have no gaps.
-        take = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
         columns = slice(width) if order is None else order
-        values, words = numbers.values[take][:, columns], numbers.words[take][:, columns]
+        values, words = (
+            rows_of(cells, rows)[:, columns] for cells in (numbers.values, numbers.words)
+        )
         return cls(grid, rows, np.arange(width)[columns], values, words)
 
     @property

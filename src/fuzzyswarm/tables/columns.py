@@ -11,6 +11,7 @@ from fuzzyswarm.tables.census import Census
 from fuzzyswarm.tables.layout import Layout
 from fuzzyswarm.tables.limits import NamedError, TableError
 from fuzzyswarm.tables.request import Request, refuse_missing
+from fuzzyswarm.words import listed
 
 _LABEL_LIKE = "named like a label"
 
@@ -104,7 +105,7 @@ def find_roles(
         if reason and j not in (id_at, label_at) and (table[j].heading or reason != "empty")
     }
     if not features:
-        others = naming.listed([f"{name}: {reason}" for name, reason in set_aside.items()])
+        others = listed([f"{name}: {reason}" for name, reason in set_aside.items()])
         raise TableError(
             "no column of measurements is left"
             + (f" ({others})" if others else "")

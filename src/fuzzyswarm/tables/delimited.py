@@ -4,14 +4,16 @@ import csv
 import io
 import re
 from collections import Counter
+from typing import TextIO
 
 import numpy as np
 import polars as pl
 
-from fuzzyswarm.tables.grid import Grid
+from fuzzyswarm.tables.grid import Grid, in_parallel
 from fuzzyswarm.tables.limits import TableError, check_shape
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_BLOCK = 1 << 20  # characters
 _SAMPLE_LINES = 200
 _SAMPLE_LINE_LENGTH = 20_000
 _NUMBER = re.compile(r"\s*[-+−(]?[$€£]?[.,]?\d[\d.,]*([eE][-+]?\d+)?[%)]?\s*")
@@ -25,6 +27,15 @@ def split_lines(text: str) -> pl.Series:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return pl.Series("line", text.split("\n"), pl.String)
+
+
+def read_lines(reader: TextIO) -> pl.Series:
+    """Return all lines, split a block at a time so that the work stays in the cache."""
+    blocks, text = [], reader.read(_BLOCK).removeprefix("\ufeff") + reader.readline()
+    while following := reader.read(_BLOCK) + reader.readline():
+        blocks.append(split_lines(text)[:-1])
+        text = following
+    return pl.concat([*blocks, split_lines(text)])
 
 
 def ends_in_quote(text: str) -> bool:
@@ -74,7 +85,7 @@ def _find_separator(sample: list[str]) -> str:
 
     half = len(sample) / 2
     common = [mark for mark in "\t;|," if sum(mark in line for line in sample) >= half]
-    best = max(common, key=numbers, default=" ")
+    best = max(common, key=numbers) if len(common) > 1 else "".join(common) or " "
     if best == "," and sum(bool(_SPACED_DECIMAL_COMMAS.search(line)) for line in sample) >= half:
         return max(" ,", key=numbers)
     return best
@@ -109,8 +120,13 @@ def _split_cells(lines: pl.Series, separator: str, first_line: int) -> Grid:
     bare = lines
     if quoted:
         lines, starts = _join_quoted_breaks(lines, mark, first_line)
-        bare = lines.str.replace_all(_QUOTED, "")
-    widths = bare.str.count_matches(separator, literal=True).to_numpy().astype(np.int64) + 1
+        bare = in_parallel(lines, pl.first().str.replace_all(_QUOTED, ""))
+    widths = (
+        in_parallel(bare, pl.first().str.count_matches(separator, literal=True))
+        .to_numpy()
+        .astype(np.int64)
+        + 1
+    )
     width = int(widths.max())
     check_shape(len(lines), width)
     if width * len(lines) > 20 * widths.sum() + 10**6:
@@ -138,7 +154,7 @@ def _join_quoted_breaks(
             "line"
         ]
     cell = f'(?:{_QUOTED}|[^"{mark}\n]*)'
-    broken = lines.str.contains(f"^{cell}(?:{mark}{cell})*$").not_().arg_true()
+    broken = in_parallel(lines, ~pl.first().str.contains(f"^{cell}(?:{mark}{cell})*$")).arg_true()
     if len(broken):
         raise TableError(
             f'line {first_line + starts[broken[0]]} has a quote (") that does not enclose a cell: '

@@ -16,7 +16,7 @@ import chardet
 import numpy as np
 import polars as pl
 
-from fuzzyswarm.tables.delimited import parse_lines, split_lines
+from fuzzyswarm.tables.delimited import parse_lines, read_lines
 from fuzzyswarm.tables.grid import Grid
 from fuzzyswarm.tables.limits import TableError, check_shape, check_size, unpacked_limit
 
@@ -40,7 +40,7 @@ def load_grid(source: str, sheet: str | None, separator: str | None, encoding: s
         return _read_parquet(data) if kind == "Parquet" else _read_npy(data)
     encoding, notes = find_encoding(data, encoding)
     with decoding(encoding):
-        lines = split_lines(data.decode(encoding).removeprefix("\ufeff"))
+        lines = read_lines(io.TextIOWrapper(io.BytesIO(data), encoding))
     del data
     grid = _read_text(lines, separator)
     grid.notes += notes
@@ -103,7 +103,7 @@ def _load_bytes(source: str) -> bytes:
         else:
             check_size(Path(source).stat().st_size)
             with Path(source).open("rb") as file:
-                data = _read_stream(file)
+                data = file.read() if Path(source).is_file() else _read_stream(file)
         if data.startswith(GZIP):
             # Seeking unpacks without keeping, so an oversized file is refused in little memory.
             limit = unpacked_limit(len(data))
@@ -124,6 +124,8 @@ def _read_text(lines: pl.Series, separator: str | None) -> Grid:
     def find(pattern: str) -> int | None:
         return lines.str.contains(pattern).arg_true().first()  # type: ignore[return-value]
 
+    if not is_geo_or_arff(lines):
+        return parse_lines(lines, separator)
     if (begin := find(r'^"?!(dataset|series_matrix)_table_begin')) is not None:
         return _read_geo(lines, begin, find(r'^"?!(dataset|series_matrix)_table_end'), separator)
     if find(r"^\^(SERIES|PLATFORM|SAMPLE) = ") is not None:
@@ -250,10 +252,12 @@ def _read_npy(data: bytes) -> Grid:
         raise TableError(f"it holds {array.dtype} in shape {array.shape}, not rows of numbers")
     height, width = len(array), array.size // len(array)
     check_shape(height, width)
-    values = array.ravel(order="F").astype(np.float64 if array.dtype.kind == "f" else np.int64)
-    cells = pl.Series(values).cast(pl.String)
-    names = [f"column {j + 1}" for j in range(width)]
-    return Grid(cells, np.arange(1, height + 1), np.full(height, width), names, line_word="row")
+    values = array.reshape(height, width).astype(
+        np.float64 if array.dtype.kind == "f" else np.int64, order="F"
+    )
+    return typed_grid(
+        pl.from_numpy(values, [f"column {j + 1}" for j in range(width)], orient="row")
+    )
 
 
 def _quoted(names: list[str]) -> str:

@@ -6,6 +6,16 @@ import numpy as np
 import polars as pl
 
 
+def in_parallel(values: pl.Series, operation: pl.Expr) -> pl.Series:
+    """Apply an operation on each value with every core. A series' own methods use one."""
+    return values.to_frame().lazy().select(operation).collect(engine="streaming").to_series()
+
+
+def rows_of(cells: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return these rising rows. Most tables have no gaps, and then it takes no copy."""
+    return cells[rows[0] : rows[-1] + 1] if rows[-1] - rows[0] < len(rows) else cells[rows]
+
+
 @dataclass
 class Grid:
     """Cells in one series, column after column, so that a wide table costs what a long one does.

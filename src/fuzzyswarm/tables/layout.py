@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fuzzyswarm.tables.grid import Grid
+from fuzzyswarm.tables.grid import Grid, rows_of
 from fuzzyswarm.tables.limits import NoRowsError, TableError
 from fuzzyswarm.tables.names import names_rows
 from fuzzyswarm.tables.numbers import Numbers
@@ -62,14 +62,16 @@ def find_layout(grid: Grid, numbers: Numbers, header: bool | None, is_last: bool
 
     present = ~np.isnan(numbers.values)
     lower = used[len(used) // 2 :]
-    numeric = present[lower].sum(axis=0) > numbers.words[lower].sum(axis=0)
+    numeric = rows_of(present, lower).sum(axis=0) > rows_of(numbers.words, lower).sum(axis=0)
     if not numeric.any():
         numeric = present[used].sum(axis=0) >= np.maximum(numbers.words[used].sum(axis=0), 1)
     if not numeric.any():
         if len(used) == 1:
             raise NoRowsError("it has a header but no rows")
         raise TableError("it has no column of numbers; check --separator and --decimal")
-    counts, words = present[:, numeric].sum(axis=1), numbers.words[:, numeric].sum(axis=1)
+    counts, words = (
+        cells[:, numeric].sum(axis=1, dtype=np.int32) for cells in (present, numbers.words)
+    )
     usual_width = int(np.bincount(grid.widths[counts > 0]).argmax())
 
     first = int(np.argmax(2 * counts > counts.max()))
@@ -217,10 +219,10 @@ def _names(grid: Grid, numbers: Numbers, head: int, rows: np.ndarray, width: int
 def _check_widths(grid: Grid, numbers: Numbers, layout: Layout) -> np.ndarray:
     """Refuse rows whose cells may sit in the wrong columns; return those that end early."""
     rows, width = layout.rows, len(layout.names)
-    in_use = np.flatnonzero(numbers.filled[rows, :width].any(axis=0))
+    in_use = np.flatnonzero(rows_of(numbers.filled[:, :width], rows).any(axis=0))
     layout.last_in_use = int(in_use.max(initial=layout.last_in_use))
     short = grid.widths[rows] <= layout.last_in_use
-    wrong = numbers.filled[rows, width:].any(axis=1)
+    wrong = rows_of(numbers.filled[:, width:], rows).any(axis=1)
     if not grid.short_rows_allowed:
         wrong |= short | (grid.widths[rows].max() < width)
     if wrong.any():

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from fuzzyswarm.tables.limits import TableError
+from fuzzyswarm.words import listed
 
 _THING = (
     "row|obs|observation|record|case|sample|subject|patient|participant|respondent|student|"
@@ -95,9 +96,3 @@ def find_columns(wanted: str | Iterable[str], names: list[str], flag: str) -> li
 
     texts = [wanted] if isinstance(wanted, str) else wanted
     return list(dict.fromkeys(j for text in texts for j in find(str(text))))
-
-
-def listed(names: list[str], most: int = 8) -> str:
-    """Return the first few names as a phrase."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from fuzzyswarm.tables.grid import Grid
+from fuzzyswarm.tables.grid import Grid, in_parallel
 from fuzzyswarm.tables.limits import TableError
 
 MISSING_MARKS = (
@@ -48,13 +48,13 @@ def parse_numbers(grid: Grid, decimal: str | None, style: Style | None = None) -
     if grid.typed is not None:
         return _parse_typed(grid, grid.typed, decimal, style)
     is_block, style = style is not None, style or Style()
-    plain = grid.cells.cast(pl.Float64, strict=False)
-    values = plain.to_numpy(writable=True)
+    plain = in_parallel(grid.cells, pl.first().cast(pl.Float64, strict=False))
+    values = np.concatenate([chunk.to_numpy() for chunk in plain.get_chunks()])
     filled = grid.cells.is_not_null().to_numpy(writable=True)
-    words = np.zeros_like(filled)
+    words = np.zeros(len(filled), bool)
 
     # Only what the plain cast refused pays for a closer look.
-    unread = np.flatnonzero(filled & plain.is_null().to_numpy())
+    unread = (grid.cells.is_not_null() & plain.is_null()).arg_true().to_numpy()
     text = grid.cells.gather(unread).str.strip_chars()
     filled[unread] = (text != "").to_numpy()
     words[unread] = filled[unread] & ~text.str.to_lowercase().is_in(MISSING_MARKS).to_numpy()
@@ -83,13 +83,15 @@ def _parse_typed(
     grid: Grid, columns: list[pl.Series], decimal: str | None, style: Style | None
 ) -> Numbers:
     values = np.empty((len(columns), grid.height))
-    words, filled = np.zeros((2, *values.shape), bool)
+    words, filled = np.zeros(values.shape, bool), np.ones(values.shape, bool)
     texts = []
     for j, column in enumerate(columns):
-        if column.dtype.is_numeric():
-            values[j], filled[j] = column.cast(pl.Float64), column.is_not_null()
-        else:
+        if not column.dtype.is_numeric():
             texts.append(j)
+            continue
+        values[j] = (column if column.dtype.is_float() else column.cast(pl.Float64)).to_numpy()
+        if column.has_nulls():
+            filled[j] = column.is_not_null().to_numpy()
     if texts:
         cells = pl.concat([grid.column(j) for j in texts])
         read = parse_numbers(replace(grid, cells=cells, typed=None), decimal, style)

@@ -8,6 +8,7 @@ import numpy as np
 from fuzzyswarm.tables import names as naming
 from fuzzyswarm.tables.layout import Layout
 from fuzzyswarm.tables.limits import TableError
+from fuzzyswarm.words import listed
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Template:
 def refuse_missing(features: list[str], names: list[str]) -> None:
     present = set(names)
     if missing := [repr(name) for name in features if name not in present]:
-        raise TableError(f"the model needs the column {naming.listed(missing)}, which is missing")
+        raise TableError(f"the model needs the column {listed(missing)}, which is missing")
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,8 @@ from fuzzyswarm.tables.limits import NoRowsError, TableError, naming_file
 from fuzzyswarm.tables.numbers import Style, parse_numbers
 from fuzzyswarm.tables.pieces import files_in, pieces_of
 from fuzzyswarm.tables.request import Request, Template
-from fuzzyswarm.tables.table import Table, table_of
+from fuzzyswarm.tables.table import Table, columns_of, table_of
+from fuzzyswarm.words import listed
 
 _HASHES_AT_ONCE = 4_000_000
 _MOST_NOTES = 20
@@ -104,8 +105,7 @@ class SpilledTable:
         block, file = self._blocks[index], self._file("values", index)
         values = np.load(file) if file.exists() else np.empty((block.height, 0))
         positions = [column.position for column in self._roles.features]
-        if values.shape[1] > 0 and positions != list(range(values.shape[1])):
-            values = values.T[positions].T
+        values = columns_of(values, positions) if values.shape[1] else values
         lines = np.load(self._file("lines", index))
         place = block.source, values, lines, self.notes, self._layout.has_header, block.start
         return table_of(self._roles, lambda position: self._text(index, position), *place)
@@ -135,7 +135,7 @@ class SpilledTable:
             raise TableError(f"{source}: it holds no CSV, TSV, text or Parquet file")
         self.notes.append(f"Read {len(tables):,} file{'s' * (len(tables) > 1)} as one table.")
         if others:
-            self.notes.append(f"Left out {naming.listed([file.name for file in others])}.")
+            self.notes.append(f"Left out {listed([file.name for file in others])}.")
         return {str(file): file for file in tables}
 
     def _read(
@@ -179,9 +179,9 @@ class SpilledTable:
         wanted, first = naming.distinct_names(self._layout.names), self._blocks[0].source
         places = {name: j for j, name in enumerate(naming.distinct_names(layout.names))}
         if missing := [repr(name) for name in wanted if name not in places]:
-            raise TableError(f"it lacks the column {naming.listed(missing)}, which {first} has")
+            raise TableError(f"it lacks the column {listed(missing)}, which {first} has")
         if extra := sorted(map(repr, places.keys() - set(wanted))):
-            raise TableError(f"it has the column {naming.listed(extra)}, which {first} lacks")
+            raise TableError(f"it has the column {listed(extra)}, which {first} lacks")
         return None if wanted == list(places) else np.array([places[name] for name in wanted])
 
     def _keep(self, block: Block, source: str) -> None:

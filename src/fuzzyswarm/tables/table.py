@@ -149,7 +149,7 @@ def read_table(
             lambda position: block.text(position).drop_nulls().n_unique(),
             Request(id_column, label_column, columns, exclude, like),
         )
-        values = block.values.T[[column.position for column in roles.features]].T
+        values = columns_of(block.values, [column.position for column in roles.features])
         notes = grid.notes + layout.notes
         table = table_of(roles, block.text, name, values, block.lines, notes, layout.has_header)
         if transpose and label_column is not None:
@@ -157,6 +157,12 @@ def read_table(
         if like and like.transposed:
             return _transposed(table, like.features)
         return _transposed(table) if transpose else table
+
+
+def columns_of(values: np.ndarray, positions: list[int]) -> np.ndarray:
+    """Return these columns, with no copy if they are neighbours."""
+    first, end = positions[0], positions[0] + len(positions)
+    return values[:, first:end] if positions == list(range(first, end)) else values.T[positions].T
 
 
 def table_of(

@@ -1,0 +1,55 @@
+"""Phrases that the terminal, the page and the errors share."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+_UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_SCALES = {
+    "standard": "each column standardised",
+    "minmax": "each column mapped to 0..1",
+    "rows": "each row standardised",
+    "none": "none",
+}
+BALANCED = "small clusters count as much as large ones"
+
+
+def visible(text: object, kept: str = "\t\n") -> str:
+    """Spell out the control characters, which would hide or reorder what follows them."""
+    return _UNSEEN.sub(
+        lambda found: found[0] if found[0] in kept else ascii(found[0])[1:-1], str(text)
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[object], most: int = 8) -> str:
+    """Return the first few names as a phrase."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
+
+
+def scaling_words(summary: dict[str, Any]) -> str:
+    return ("log2, then " if summary["log2"] else "") + _SCALES[summary["scale"]]
+
+
+def fuzzifier_words(summary: dict[str, Any]) -> str:
+    return f"m = {summary['m']:.4g} ({summary['m_reason']})"
+
+
+def count_words(summary: dict[str, Any]) -> str:
+    """Say what the count is, and how it came about."""
+    if not summary["selection"]:
+        return f"{summary['n_clusters']}, as given"
+    tried, rivals = summary["selection"]["n_clusters"], listed(summary["rival_counts"]) or "none"
+    best = "likeliest" if "icl" in summary["selection"] else "best separated"
+    choice = f"{summary['n_clusters']}, the {best} of {min(tried)} to {max(tried)}"
+    return f"{choice}; close rivals: {rivals}"
+
+
+def fitted_words(summary: dict[str, Any]) -> list[str]:
+    """Return the method's own fitted numbers."""
+    numbers = (item for item in summary["fitted"].items() if isinstance(item[1], float))
+    return [f"{name.replace('_', ' ')} = {value:.4g}" for name, value in numbers]
