@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ import skfuzzy
 import sklearn.metrics
 import speed
 from datasets import blobs, parse_arguments
+from PIL import Image
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris
 from sklearn.mixture import GaussianMixture
@@ -26,11 +28,29 @@ import fuzzyswarm
 from fuzzyswarm import FuzzyCMeans, metrics
 from fuzzyswarm.methods import METHODS
 
-SEED = 2027
-SHAPES = [(150, 5, 3), (10_000, 2, 7), (10_000, 90, 11), (10_000, 1000, 6), (1_000_000, 2, 5)]
-SHAPES += [(1_000_000, 24, 9)]
-PASS_SHAPES = [(150, 5, 3), (10_000, 2, 7), (10_000, 40, 50), (10_000, 128, 11), (10_000, 1000, 6)]
-PASS_SHAPES += [(10_000, 500, 40), (1_000_000, 2, 5), (1_000_000, 24, 9)]
+SEED = 20270102
+# Rows, then the ranges from which the columns and the clusters are drawn.
+BANDS = [(150, (2, 16), (3, 8)), (10_000, (2, 8), (3, 50)), (10_000, (9, 64), (3, 50))]
+BANDS += [
+    (10_000, (65, 128), (3, 50)),
+    (10_000, (129, 600), (3, 50)),
+    (10_000, (601, 1000), (3, 50)),
+]
+BANDS += [(1_000_000, (2, 8), (3, 12)), (1_000_000, (9, 32), (3, 12))]
+
+
+def drawn_shapes(each):
+    """Return shapes from every band, spread evenly in the logarithm."""
+    rng = np.random.default_rng(SEED)
+    return [
+        (rows, *(round(np.exp(rng.uniform(*np.log(ends)))) for ends in ranges))
+        for rows, *ranges in BANDS
+        for _ in range(each)
+    ]
+
+
+SHAPES = [(150, 7, 4), (10_000, 2, 9), (10_000, 75, 13), (10_000, 1000, 5), (1_000_000, 2, 6)]
+SHAPES += [(1_000_000, 19, 8)]
 
 
 def tables():
@@ -47,7 +67,7 @@ def line(name, ours, beside, theirs):
 
 
 def passes(folder):
-    speed.passes(folder, PASS_SHAPES, SEED)
+    speed.passes(folder, drawn_shapes(2), SEED)
 
 
 def inputs(_):
@@ -103,6 +123,7 @@ def predictions(_):
         ours = seconds(lambda: model.predict_proba(X))
         theirs = seconds(lambda: skfuzzy.cmeans_predict(X.T, V, model.m_, 0.005, 1000), 0.2, 1)
         line("predict_proba", ours, f"scikit-fuzzy ({theirs / ours:.0f}x)", theirs)
+        line("predict_proba", ours, "reading X once", lambda: X.ravel() @ X.ravel())
 
 
 def indices(_):
@@ -136,6 +157,13 @@ def command(*arguments, **environment):
     )
 
 
+@cache
+def starting():
+    """Return the seconds that Python takes to import the libraries behind a command."""
+    code = "import typer, numba, polars, sklearn.base, matplotlib.figure"
+    return seconds(lambda: subprocess.run([sys.executable, "-c", code], check=True))
+
+
 def files(_):
     python = seconds(lambda: subprocess.run([sys.executable, "-c", "import typer"], check=True))
     line("--help", command("--help"), "importing Typer", python)
@@ -155,7 +183,7 @@ def files(_):
             both = seconds(lambda: [b(count).fit(X) for b in (FuzzyCMeans, KMeans)], 0.2, 1)
             compare = {"methods": methods, "repeats": 2, "n_clusters": count}
             line("compare", lambda: fuzzyswarm.compare(X, **compare), "its fits", 2 * both)
-            floor = "polars' read and write", read + write
+            floor = "imports, and polars' read and write", starting() + read + write
             line("the command: cluster", command("cluster", path, "-c", count, "-o", out), *floor)
             line("the command: cluster, auto", command("cluster", path, "-o", out), *floor)
             line(
@@ -165,6 +193,20 @@ def files(_):
             )
             flags = "--methods", ",".join(methods), "--repeats", 2, "-c", count, "-o", out / "c"
             line("the command: compare", command("compare", path, *flags), *floor)
+
+
+def images(_):
+    for side in (12, 100, 1000):
+        for channels in (1, 3):
+            print(f"\nAn image of {side} x {side} pixels in {channels} channels")
+            X = blobs(side * side, channels, 4, SEED)[0]
+            pixels = np.uint8((X - X.min()) / np.ptp(X) * 255).reshape(side, side, -1).squeeze()
+            kmeans = seconds(lambda: KMeans(4, random_state=0).fit(X), 0.2, 1)
+            line("segment", lambda: fuzzyswarm.segment(pixels, 4), "KMeans", kmeans)
+            with tempfile.TemporaryDirectory() as folder:
+                Image.fromarray(pixels).save(path := Path(folder, "image.png"))
+                run = command("segment", path, "-c", 4, "-o", Path(folder, "out"))
+                line("the command: segment", run, "imports", starting())
 
 
 def compiling(_):
@@ -193,7 +235,7 @@ def growth(_):
 
 
 if __name__ == "__main__":
-    every = passes, inputs, fits, predictions, indices, files, compiling, growth
+    every = passes, inputs, fits, predictions, indices, files, images, compiling, growth
     folder, sections = parse_arguments(__doc__, {section.__name__: section for section in every})
     for section in sections:
         section(folder)

@@ -12,31 +12,38 @@ import numpy as np
 import skfuzzy
 from datasets import REAL_TABLES, SYNTHETIC_SETS, blobs, geometric_mean, load, parse_arguments
 from scipy.spatial.distance import cdist
-from timing import kmeans_update, our_update, peer_updates, seconds
+from timing import floor_of_pass, kmeans_update, our_update, peer_updates, seconds
 
 from fuzzyswarm import FuzzyCMeans
 
 SHAPES = [(9275, 21, 15), (9275, 21, 96), (500_000, 3, 8), (200_000, 16, 10), (50_000, 128, 32)]
+# The inner loops were tuned on these too.
+MORE_SHAPES = [(150, 5, 3), (10_000, 2, 7), (10_000, 40, 50), (10_000, 128, 11), (10_000, 500, 40)]
+MORE_SHAPES += [(10_000, 1000, 6), (1_000_000, 2, 5), (1_000_000, 24, 9)]
 YEAST_CLUSTERS = 16
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "write_wine.py"
 
 
 def passes(_, shapes=SHAPES, seed=0):
     print("\nOne update, ms")
-    print(f"{'rows x columns, c':20} {'m':>4} {'ours':>8} {'KMeans':>8}  fastest peer")
+    print(f"{'rows x columns, c':20} {'m':>4} {'ours':>8} {'floor':>8} {'KMeans':>8}  fastest peer")
     ratios = []
     for rows, columns, count in shapes:
         X, _ = blobs(rows, columns, count, seed, spread=1 / columns**0.25)
-        kmeans = kmeans_update(X, count)
+        kmeans, floor = kmeans_update(X, count), floor_of_pass(X, count)
         for m in (2, 1.37):
             ours, peers = our_update(FuzzyCMeans, X, count, m=m), peer_updates(X, count, m)
             peer = min(peers, key=peers.get)
             ratios.append(peers[peer] / ours)
             print(
-                f"{f'{rows} x {columns}, {count}':20} {m:4} {ours * 1e3:8.3f} {kmeans * 1e3:8.3f}"
-                f"  {peers[peer] * 1e3:8.2f} {peer:14} {ratios[-1]:5.1f}x"
+                f"{f'{rows} x {columns}, {count}':20} {m:4} {ours * 1e3:8.4f} {floor * 1e3:8.4f}"
+                f" {kmeans * 1e3:8.3f}  {peers[peer] * 1e3:8.3f} {peer:14} {ratios[-1]:5.1f}x"
             )
     print(f"geometric mean {geometric_mean(ratios):.1f}x, least {min(ratios):.1f}x")
+
+
+def more_passes(folder):
+    passes(folder, MORE_SHAPES, 2027)
 
 
 def objective(X, centers, m):
@@ -115,7 +122,9 @@ def start(_):
 
 
 if __name__ == "__main__":
-    known = {section.__name__: section for section in (passes, fits, count, memory, start)}
+    known = {
+        section.__name__: section for section in (passes, more_passes, fits, count, memory, start)
+    }
     folder, sections = parse_arguments(__doc__, known)
     for section in sections:
         section(folder)

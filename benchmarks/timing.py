@@ -26,6 +26,13 @@ def seconds_per_update(run, few=2, many=8):
     return (seconds(lambda: run(many), 0.3) - seconds(lambda: run(few), 0.3)) / made
 
 
+def floor_of_pass(X, count):
+    """Return the seconds that BLAS needs to read X once, or for an update's two products."""
+    square, cells = np.ones((1500, 1500)), X.ravel()
+    per_operation = seconds(lambda: square @ square, 0.1) / (2 * len(square) ** 3)
+    return max(seconds(lambda: cells @ cells, 0.05), 4 * X.size * count * per_operation)
+
+
 def start_for(X, count):
     first = np.nan_to_num(np.asarray(X[: 100 * count], np.float64))
     return 0.9 * first[:count] + 0.1 * first.mean(axis=0)
