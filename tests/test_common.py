@@ -97,6 +97,27 @@ def test_rows_of_no_weight_change_nothing(build, table):
     )
 
 
+def test_weights_that_sum_to_one_fit_as_no_weights_do(build, table):
+    X, _ = table
+    plain = build((2, 6)).fit(X, sample_weight=np.ones(len(X)))
+    shares = build((2, 6)).fit(X, sample_weight=np.full(len(X), 1 / len(X)))
+    assert shares.n_clusters_ == 3
+    assert_allclose(shares.predict_proba(X), plain.predict_proba(X), atol=1e-3)
+    assert shares.objective_ == pytest.approx(plain.objective_ / len(X), rel=1e-3)
+    assert_allclose(shares.cluster_sizes_, plain.cluster_sizes_ / len(X))
+
+
+@pytest.mark.filterwarnings("ignore::fuzzyswarm.exceptions.FitWarning")
+@pytest.mark.parametrize("far", [1e7, 1e10, 1e15])
+@pytest.mark.parametrize("method", ["gk", "gg", "shape"])
+def test_one_far_row_spoils_no_covariance(method, far, table):
+    X, labels = np.float32(table[0]), table[1]
+    X[0] = far
+    model = METHODS[method].build(n_clusters=4, random_state=0).fit(X)
+    assert np.isfinite(model.predict_proba(X)).all()
+    assert ari(labels[1:], model.labels_[1:]) == 1
+
+
 @pytest.mark.filterwarnings("ignore::fuzzyswarm.exceptions.CollapseWarning")
 @pytest.mark.parametrize("count", [1, 2, 5])
 def test_long_rows_give_one_result_in_either_order(build, count):

@@ -47,6 +47,15 @@ def test_manhattan_updates(rows):
     assert_allclose(model.cluster_centers_, centers, rtol=1e-12, atol=1e-24)
 
 
+def test_medians_of_zero_stay_right_over_many_updates():
+    counts = np.random.default_rng(0).poisson(0.3 + 4 * np.eye(2, 6)[np.arange(200) % 2]) * 1.0
+    model = FuzzyCMeans(m=1.3, metric="manhattan", **textbook(start_for(counts, 2), 60)).fit(counts)
+    pulls = model.predict_proba(counts) ** 1.3
+    expected = [[weighted_median(column, u) for column in counts.T] for u in pulls.T]
+    assert_allclose(model.cluster_centers_, expected, atol=1e-14)
+    assert model.objective_history_[-40:] == pytest.approx(model.objective_, rel=1e-12)
+
+
 @pytest.mark.parametrize("balance", [False, True])
 @pytest.mark.parametrize("metric", ["cosine", "correlation", "manhattan"])
 def test_default_fits_with_holes_and_saved_models(metric, balance, tmp_path):

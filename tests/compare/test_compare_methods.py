@@ -217,6 +217,11 @@ def test_the_cosine_keeps_each_rows_direction_as_it_does_in_cluster():
     found = compare(X, y, methods="fcm", repeats=1, parameters={"metric": "cosine"})
     (line,) = found.results.to_dicts()
     assert (line["scale"], line["ari"]) == ("none", 1)
+    settings = {"methods": "fcm,jdfcm,kmeans", "repeats": 1, "parameters": {"metric": "cosine"}}
+    unlabelled = compare(np.vstack([X, np.zeros(3)]), **settings)
+    assert unlabelled.n_clusters == 2
+    assert unlabelled.summary["rows_set_aside"] == {"no direction for the cosine": 1}
+    assert len(unlabelled.models) == 3
     rows = (X - X.mean(axis=0)) / X.std(axis=0)
     means = np.array([rows[y == j].mean(axis=0) for j in (0, 1)])
     distances = references.squared_distances(rows, means)

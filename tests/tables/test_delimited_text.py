@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fuzzyswarm.tables import TableError
+from fuzzyswarm.tables import TableError, delimited
 
 CLEAN = "name,size,mass\nMüller,-1.5,1200\nb 2,2.25,3400\nc,0.5,12500\nd,4,800\n"
 VALUES = [[-1.5, 1200], [2.25, 3400], [0.5, 12500], [4, 800]]
@@ -147,3 +147,11 @@ def test_a_given_encoding_is_used(read):
     assert read(content, encoding="cp866").ids.to_list() == ["Жук", "Ёж"]
     with pytest.raises(TableError, match="not utf-8 text"):
         read(content, encoding="utf-8")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
+@pytest.mark.parametrize("block", [1, 5, 6, 7, 1000])
+def test_lines_do_not_depend_on_the_blocks_they_are_split_in(end, block, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK", block)
+    text = end.join(["a,b", "1.5,2", "", "3,4.25", ""])
+    assert delimited.split_lines(text).to_list() == [*text.splitlines(), ""]

@@ -155,3 +155,8 @@ def test_files_as_their_owners_saved_them(
 def test_a_series_matrix_without_rows_says_so(shared_data):
     with pytest.raises(TableError, match="no rows"):
         read_table(shared_data / "files" / "GSE99709_series_matrix.txt")
+
+
+def test_the_largest_unsigned_numbers_keep_their_sign(tmp_path):
+    np.save(tmp_path / "t.npy", np.array([[2**63 + 2048, 1], [3, 9], [8, 4]], np.uint64))
+    assert read_table(tmp_path / "t.npy").values[0].tolist() == [2**63 + 2048, 1]

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fuzzyswarm.engine.compiling import portable
-from fuzzyswarm.engine.simd.lanes import REGISTERS
 
 Array = np.ndarray[Any, Any]
 
@@ -93,7 +92,8 @@ class Layout(NamedTuple):
 
 @portable
 def whole_registers(count: int) -> int:
-    return -(-count // REGISTERS) * REGISTERS
+    """Round up for the widest processor, so that totals from unlike machines still add up."""
+    return -(-count // 4) * 4
 
 
 @lru_cache(maxsize=1024)

@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 
 from fuzzyswarm.engine import steering
+from fuzzyswarm.engine.addresses import Outputs, Source, address_of
 from fuzzyswarm.engine.cpu import crew
-from fuzzyswarm.engine.cpu.sweep import Job, Outputs
-from fuzzyswarm.engine.cpu.tiles import Source, address_of
+from fuzzyswarm.engine.cpu.sweep import Job
 from fuzzyswarm.engine.cpu.tiling import tile_for
 from fuzzyswarm.engine.geometries import Euclidean
 from fuzzyswarm.engine.layout import (
@@ -31,6 +31,7 @@ _WORTH_WAKING = 150e-6  # seconds of work
 _BETWEEN_INTERRUPTS = 0.1  # seconds
 _ROWS_AT_ONCE = 1 << 20
 _FREELY_COPIED_BYTES = 1 << 27
+_FREELY_HELD_TOTALS = 1 << 25
 _CELLS_IN_CACHE = 1 << 15
 
 
@@ -41,7 +42,7 @@ def _divide(layout: Layout, rows: int, itemsize: int, totals: int) -> tuple[int,
     seconds += rows * layout.clusters * layout.shapes * 0.02e-9
     # Each block has totals of its own to hold, clear and add.
     worthwhile = math.sqrt(seconds / (2e-6 + totals * 0.5e-9))
-    affordable = max(rows * layout.width / 2, _FREELY_COPIED_BYTES / 4) / totals
+    affordable = max(rows * layout.width / 2, _FREELY_HELD_TOTALS) / totals
     blocks = 1 << int(math.log2(max(min(worthwhile, affordable, crew.MOST_BLOCKS), 1)))
     lanes = VECTOR_BYTES // itemsize
     return max(-(-rows // (blocks * lanes)), 1) * lanes, seconds
@@ -63,26 +64,32 @@ class LocalRows(Rows):
         tiling = tile_for(layout, self.dtype, suits_wide)
         return Job(maths.geometry, maths.rule, layout, tiling, self._source, outputs, mode)
 
-    def _run(self, job: Job, course: Course) -> Array:
+    def _run(self, job: Job, course: Course, written: object = None) -> Array:
         totals = job.layout.size if job.mode >= SUM else job.layout.first_moment
         block_rows, seconds = _divide(job.layout, self.shape[0], self.dtype.itemsize, totals)
         partials = np.empty((max(-(-self.shape[0] // block_rows), 1), totals))
         counters = crew.new_counters()
         passes = int(_BETWEEN_INTERRUPTS / (seconds + 1e-6)) + 1
 
-        def task(patience: int) -> None:
+        # After an interrupt a helper may outlive this call, so it holds what it writes by address.
+        def task(patience: int, held: object = written) -> None:
             scratch = np.empty(job.tiling.size, self.dtype)
             crew.work(job, course, block_rows, partials, counters, passes, scratch, patience)
 
         expected = seconds * min(course.stop.max_steps, 5)
         # Helpers would only wait for the compiler.
         is_shared = expected > _WORTH_WAKING and bool(crew.work.signatures)  # type: ignore[attr-defined]
-        crew.with_helpers(task, min(self.threads, len(partials)) if is_shared else 1)
+        try:
+            crew.with_helpers(task, min(self.threads, len(partials)) if is_shared else 1)
+        finally:
+            crew.dismiss(counters)
         return partials[0]
 
-    def _pass(self, maths: Maths, state: Array, mode: int, outputs: Outputs = _NO_OUTPUTS) -> Array:
+    def _pass(self, maths: Maths, state: Array, mode: int, **written: Array) -> Array:
+        outputs = Outputs(**{name: address_of(array) for name, array in written.items()})
         job = self.job(maths, len(state), mode, outputs)
-        return self._run(job, steering.begin(job.layout, state, ONE_UPDATE, False, self.dtype))
+        course = steering.begin(job.layout, state, ONE_UPDATE, False, self.dtype)
+        return self._run(job, course, written)
 
     def total(self, maths: Maths, state: Array, mode: int) -> Array:
         return self._pass(maths, state, mode).copy()
@@ -94,8 +101,8 @@ class LocalRows(Rows):
 
     def _describe(self, maths: Maths, state: Array, *names: str) -> tuple[list[Array], bool]:
         arrays = self.room_for(names, len(state))
-        outputs = Outputs(**dict(zip(names, map(address_of, arrays), strict=True)))
-        return arrays, not self._pass(maths, state, DESCRIBE, outputs)[UNREADABLE]
+        totals = self._pass(maths, state, DESCRIBE, **dict(zip(names, arrays, strict=True)))
+        return arrays, not totals[UNREADABLE]
 
     def describe(self, maths: Maths, state: Array, *names: str) -> list[Array]:
         arrays, is_readable = self._describe(maths, state, *names)

@@ -68,8 +68,9 @@ class Manhattan(NamedTuple):
                     while inside:
                         lane, inside = lowest_bit(inside), inside & inside - 1
                         offset = np.float64(scalars_of(strip)[column * lanes + lane]) - low
-                        place, weight = int(offset * per_unit), scalars_of(tile.spare)[lane]
-                        place = first + _FIRST_BIN + 3 * (place if place < _BINS else _BINS - 1)
+                        bins, weight = offset * per_unit, scalars_of(tile.spare)[lane]
+                        # Compared as a float, so that no infinity or NaN becomes an index.
+                        place = first + _FIRST_BIN + 3 * (int(bins) if bins < _BINS else _BINS - 1)
                         totals[place] += weight
                         totals[place + 1] += weight * offset
                         totals[place + 2] += weight * offset * offset
@@ -88,7 +89,9 @@ class MedianUpdate:
         columns = rows.shape[1]
         centers, traits = state[:, :columns], state[:, columns:]
         maths = Maths(Manhattan(columns, 1), maths.rule)
-        reach = np.where(self._steps > 0, self._steps, 1e-3 * self._first_reach)
+        # Around a median of 0, steps of mere rounding would shrink the window without end.
+        steps = np.maximum(self._steps, 1e-12 * self._first_reach)
+        reach = np.where(self._steps > 0, steps, 1e-3 * self._first_reach)
         low, high = centers - reach, centers + reach
         medians, sought = centers.copy(), np.ones(centers.shape, bool)
         for _ in range(_MOST_PASSES):

@@ -1,8 +1,8 @@
 """The arithmetic in which a method's maths is written, beside `+ - * /` and comparisons.
 
 A method is written for one row. Each of its numbers is a scalar in Python and on a GPU, and on the
-CPU a vector that holds many rows (`lanes.py`). So the maths may branch on a parameter, but on a
-row's values only through `where`.
+CPU a vector that holds many rows (`simd/lanes.py`). So the maths may branch on a parameter, but
+on a row's values only through `where`.
 """
 
 import math

@@ -68,6 +68,8 @@ class Rows(ABC):
     shape: tuple[int, int]
     dtype: Any
     weights: Any
+    #: What a weight of 1 here is among the user's weights.
+    weight_unit = 1.0
     #: For messages.
     column_names: Sequence[Any] | None = None
 

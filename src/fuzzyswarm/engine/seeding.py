@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from fuzzyswarm.engine.addresses import Source
 from fuzzyswarm.engine.compiling import kernel, routine
 from fuzzyswarm.engine.cpu.loading import WIDEST_SQUARE, load_strip, load_weights
-from fuzzyswarm.engine.cpu.tiles import Ahead, Source, measure
+from fuzzyswarm.engine.cpu.tiles import Ahead, measure
 from fuzzyswarm.engine.geometries import Euclidean
 from fuzzyswarm.engine.layout import Array
 from fuzzyswarm.engine.numbers import like, minimum

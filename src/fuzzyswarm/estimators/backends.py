@@ -51,9 +51,12 @@ def _dask_array(estimator: Any, X: Any, reset: bool, counted: bool) -> Any:
     return X
 
 
-def _working_type(dtype: Any, typical: Callable[[], Array], weights: Array | None, m: Any) -> Any:
+def _working_type(
+    estimator: Any, dtype: Any, typical: Callable[[], Array], weights: Array | None
+) -> Any:
     """Return float32 for float32 rows, if their squares, weights and u ** m stay in its range."""
-    if dtype != np.float32 or (isinstance(m, Real) and float(m) > 6):
+    is_steep = isinstance(estimator.m, Real) and float(estimator.m) > 6
+    if dtype != np.float32 or is_steep or not estimator._takes_float32:
         return np.float64
     size = np.fmax.reduce(np.abs(typical()), axis=None)
     is_extreme = 0 < size < 1e-10 or size > 1e15
@@ -95,7 +98,12 @@ def as_rows(
 
     sample_weight = sample_weight.compute() if _is_dask(sample_weight) else sample_weight
     weights = as_weights(cuda.on_host(sample_weight), array.shape[0])
-    dtype = _working_type(array.dtype, typical, weights, estimator.m)
+    # Searches count rows by their weights, so shares of a whole are scaled up to a mean of 1.
+    unit = 1.0
+    if reset and weights is not None:
+        unit = min(float(weights.sum(dtype=np.float64) / np.count_nonzero(weights)), 1.0)
+        weights = weights if unit == 1 else np.divide(weights, unit, dtype=np.float64)
+    dtype = _working_type(estimator, array.dtype, typical, weights)
     threads = thread_count(estimator.n_jobs)
     rows: Rows
     if _is_dask(X):
@@ -115,4 +123,5 @@ def as_rows(
     else:
         rows = LocalRows(array.astype(dtype, copy=False), weights, threads)
     rows.column_names = getattr(estimator, "feature_names_in_", None)
+    rows.weight_unit = unit
     return rows

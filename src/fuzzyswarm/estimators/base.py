@@ -60,6 +60,7 @@ class FuzzyClusterer(
     _allowed: ClassVar[dict[str, parameters.Allowed]] = {}
     #: The method's own fitted attributes, less the final underscore, that describe its model.
     _fitted: ClassVar[tuple[str, ...]] = ()
+    _takes_float32: ClassVar[bool] = True
 
     n_clusters: Any = "auto"
     _: KW_ONLY
@@ -83,7 +84,8 @@ class FuzzyClusterer(
             NaN marks a missing cell.
         y : ignored
         sample_weight : array of shape (n_samples,), optional
-            A row of weight 2 counts as that row twice.
+            A row of weight 2 counts as that row twice. Weights that average less than 1 count
+            only in proportion to each other.
         """
         self._check_parameters()
         self.__dict__.pop("cluster_centers_", None)  # a fit that fails leaves no half-old model
@@ -285,7 +287,9 @@ class FuzzyClusterer(
         self.cluster_centers_ = state[:, :columns].copy()
         self._keep(task, state[:, columns:])
         self.n_clusters_, self.n_iter_ = len(state), len(fit.history)
-        self.objective_history_ = np.append(fit.history[1:], self.objective_)
+        self.objective_history_ = np.append(fit.history[1:], self.objective_) * task.weight_unit
+        self.objective_ *= task.weight_unit
+        self.cluster_sizes_ *= task.weight_unit
         (self.labels_,) = task.rows.describe(self._maths(), self._state(), "labels")
 
     def _rows_of(self, X: Any, sample_weight: Any = None, *, counted: bool = False) -> Rows:
@@ -312,7 +316,7 @@ class FuzzyClusterer(
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.transformer_tags.preserves_dtype = ["float64", *["float32"] * self._takes_float32]
         return tags
 
 

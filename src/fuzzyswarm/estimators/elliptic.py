@@ -25,6 +25,8 @@ class EllipticClusterer(FuzzyClusterer):
     """A method in which each cluster has a precision matrix, `precisions_`."""
 
     _fitted: ClassVar[tuple[str, ...]] = ("precisions",)
+    # In float32, one far row would leave a covariance with no correct digit.
+    _takes_float32: ClassVar[bool] = False
 
     def _maths(self) -> Maths:
         return Maths(Mahalanobis(self._columns()), self._rule())

@@ -92,7 +92,7 @@ class SwarmFCM(CenterSwarm):
         task.progress.stage("Flying the swarm", self.n_steps)
         fly = fly_along_axes if self.guide else fly_centers
         flight = fly(points, maths, particles, self._swarm(), task.rng, report)
-        self.search_history_ = {"objective": flight.fitness}
+        self.search_history_ = {"objective": flight.fitness * task.weight_unit}
         # A better particle can still lead to a worse optimum, so the starts are finished as well.
         best_start = int(update_each(points, maths, particles)[1].argmin())
         starts = [*particles[sorted({0, best_start})], flight.positions[-1]]

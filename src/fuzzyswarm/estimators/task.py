@@ -22,7 +22,7 @@ class Task:
     """What the steps of a fit share. None of it stays on the estimator."""
 
     def __init__(self, estimator: Any, rows: Rows, progress: Progress) -> None:
-        self.rows, self.progress = rows, progress
+        self.rows, self.progress, self.weight_unit = rows, progress, rows.weight_unit
         self.given_centers = self._read_centers(estimator.init)
         # A given start makes a fit repeatable, even without a seed.
         is_fixed = self.given_centers is not None and estimator.random_state is None

@@ -12,6 +12,7 @@ from sklearn.utils import check_array
 from fuzzyswarm.estimators import parameters as rules
 from fuzzyswarm.estimators.inputs import refuse_other_columns
 from fuzzyswarm.jobs.cluster import (
+    angle_of,
     build_model,
     fit_recording_warnings,
     preferred_scale,
@@ -93,8 +94,15 @@ def compare(
 
     table = _table_of(X, y)
     scaling, rows, reasons = prepare(table, scaling_for(scale, "standard", log2, profiles))
+    shared: dict[str, Any] = {name: given.get(name) for name in ("m", "metric", "n_jobs", "device")}
+    chooser, points = build_model("fcm", shared, random_state=random_state), rows
+    if angle := angle_of(chooser):
+        # A row with no direction is set aside for every method, so that all see the same rows.
+        own = scaling_for(scale, preferred_scale("fcm", chooser), log2, profiles)
+        _, points, stricter = prepare(table, replace(own, angle=angle))
+        rows, reasons = rows[stricter[reasons == ""] == ""], stricter
     arena = Arena(table, scaling, rows, reasons, known_classes(table, reasons), smote)
-    count, count_reason, messages = _count_for(arena, given, random_state)
+    count, count_reason, messages = _count_for(arena, given.get("n_clusters"), chooser, points)
     given["n_clusters"] = count
     seeds = [(random_state + repeat) % 2**32 for repeat in range(repeats)]
     arena.with_synthetic(rows, seeds[0])  # Labels that SMOTE cannot use are no method's fault.
@@ -193,16 +201,17 @@ def _table_of(X: Any, y: Any) -> Table:
     return replace(table, labels=pl.Series("y", texts, pl.String), label_column="y")
 
 
-def _count_for(arena: Arena, given: dict[str, Any], seed: int) -> tuple[int, str, list[str]]:
+def _count_for(
+    arena: Arena, count: Any, chooser: Any, points: np.ndarray
+) -> tuple[int, str, list[str]]:
     """Return the count that every method gets, why, and the warnings from choosing it."""
-    count, reason = given.get("n_clusters"), "as given"
+    reason = "as given"
     classes = 0 if arena.classes is None else arena.classes.drop_nulls().n_unique()
     if count is None and classes > 1:
         count, reason = classes, "the number of classes"
-    shared = {name: given[name] for name in ("m", "n_jobs", "device") if name in given}
-    model = build_model("fcm", {"n_clusters": count}, random_state=seed, **shared)
+    model = build_model("fcm", {"n_clusters": count}, **chooser.get_params())
     if isinstance(count, int | np.integer):
         return int(count), reason, []
     with naming_cells(arena.table, arena.reasons):
-        messages = fit_recording_warnings(model, arena.rows)
+        messages = fit_recording_warnings(model, points)
     return model.n_clusters_, "chosen once, by fuzzy c-means", messages

@@ -140,7 +140,10 @@ class Trial:
         if self.scaling.kind == arena.scaling.kind:
             self.scaling, self.rows = arena.scaling, arena.rows
         else:
-            self.scaling, self.rows, _ = prepare(arena.table, self.scaling)
+            self.scaling, rows, reasons = prepare(arena.table, self.scaling)
+            self.rows = (
+                rows if len(rows) == len(arena.rows) else rows[arena.reasons[reasons == ""] == ""]
+            )
             self.notes.append(f"fitted with scale {self.scaling.kind}")
         if self.method == KMEANS and (missing := np.isnan(self.rows)).any():
             self.rows = np.where(missing, np.nanmean(self.rows, axis=0), self.rows)

@@ -13,6 +13,8 @@ from fuzzyswarm.engine.layout import Array
 from fuzzyswarm.search.sample import Sample
 
 _LEAST_AXES = 64
+_FEW_ROWS = 1500
+_FAR = 4.0  # times the usual squared distance from the middle
 _LEAST_CELLS = 500_000
 _MOST_MISSING = 0.1
 
@@ -34,19 +36,30 @@ class Sketch(NamedTuple):
         return centers if self.axes is None else self.mean + centers @ self.axes
 
 
+def _leading_axes(sample: Sample, gaps: Array, squares: Array, count: int) -> Array:
+    # Rows count by direction, or the widest cluster's noise would take every axis. Those of a far
+    # cluster, which may be few, still count by their length.
+    usual = np.median(squares) or 1.0
+    damping = np.clip(squares, 1e-3 * usual, _FAR * usual)
+    weighted = gaps * np.sqrt(sample.row_weights / damping)[:, None]
+    return np.asarray(randomized_svd(weighted, count, n_iter=4, random_state=0)[2])
+
+
 def sketch_of(sample: Sample, clusters: int, rng: np.random.Generator) -> Sketch:
-    count, (rows, columns) = max(_LEAST_AXES, clusters + 4), sample.shape
-    # With few rows the signal is spread thinly over all their axes, and keeping all loses nothing.
-    count = rows if rows <= 4 * count else count
+    rows, columns = sample.shape
+    # Among few rows the noise crowds the leading axes, so all that they span are kept.
+    count = rows if rows <= _FEW_ROWS else min(max(_LEAST_AXES, clusters + 4), rows)
     is_long = columns >= 2 * count and rows * columns >= _LEAST_CELLS
     # Filling many holes would draw their rows towards the middle, and make a cluster there.
     if not is_long or np.isnan(sample.X).sum(axis=1).max() > _MOST_MISSING * columns:
         return Sketch(sample, sample)
     gaps = sample.filled - sample.mean
-    weighted = gaps if sample.weights is None else gaps * np.sqrt(sample.weights)[:, None]
-    *_, axes = randomized_svd(weighted, count, n_iter=3, random_state=0)
+    squares = np.einsum("ij,ij->i", gaps, gaps)
+    axes = (
+        np.linalg.qr(gaps.T)[0].T if count == rows else _leading_axes(sample, gaps, squares, count)
+    )
     points = gaps @ axes.T
-    rest = np.einsum("ij,ij->i", gaps, gaps) - np.einsum("ij,ij->i", points, points)
+    rest = squares - np.einsum("ij,ij->i", points, points)
     # With random signs this column's mean is near 0 in every cluster, as are those it stands for.
     rest = np.sqrt(np.maximum(rest, 0)) * rng.choice([-1, 1], rows)
     judged = sample.like(np.column_stack([points, rest]))

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections import Counter
-from typing import TextIO
 
 import numpy as np
 import polars as pl
@@ -24,18 +23,15 @@ _QUOTED = r'"(?:[^"]|"")*"'
 
 def split_lines(text: str) -> pl.Series:
     """Return the lines of a text, whichever line ends it has."""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return pl.Series("line", text.split("\n"), pl.String)
-
-
-def read_lines(reader: TextIO) -> pl.Series:
-    """Return all lines, split a block at a time so that the work stays in the cache."""
-    blocks, text = [], reader.read(_BLOCK).removeprefix("\ufeff") + reader.readline()
-    while following := reader.read(_BLOCK) + reader.readline():
-        blocks.append(split_lines(text)[:-1])
-        text = following
-    return pl.concat([*blocks, split_lines(text)])
+    blocks, start, end = [], 0, 0
+    while end >= 0:  # A block at a time stays in the cache.
+        end = text.find("\n", start + _BLOCK)
+        block = text[start:] if end < 0 else text[start:end].removesuffix("\r")
+        if "\r" in block:
+            block = block.replace("\r\n", "\n").replace("\r", "\n")
+        blocks.append(pl.Series("line", block.split("\n"), pl.String))
+        start = end + 1
+    return pl.concat(blocks)
 
 
 def ends_in_quote(text: str) -> bool:

@@ -16,7 +16,7 @@ import chardet
 import numpy as np
 import polars as pl
 
-from fuzzyswarm.tables.delimited import parse_lines, read_lines
+from fuzzyswarm.tables.delimited import parse_lines, split_lines
 from fuzzyswarm.tables.grid import Grid
 from fuzzyswarm.tables.limits import TableError, check_shape, check_size, unpacked_limit
 
@@ -40,7 +40,7 @@ def load_grid(source: str, sheet: str | None, separator: str | None, encoding: s
         return _read_parquet(data) if kind == "Parquet" else _read_npy(data)
     encoding, notes = find_encoding(data, encoding)
     with decoding(encoding):
-        lines = read_lines(io.TextIOWrapper(io.BytesIO(data), encoding))
+        lines = split_lines(data.decode(encoding).removeprefix("\ufeff"))
     del data
     grid = _read_text(lines, separator)
     grid.notes += notes
@@ -252,12 +252,10 @@ def _read_npy(data: bytes) -> Grid:
         raise TableError(f"it holds {array.dtype} in shape {array.shape}, not rows of numbers")
     height, width = len(array), array.size // len(array)
     check_shape(height, width)
-    values = array.reshape(height, width).astype(
-        np.float64 if array.dtype.kind == "f" else np.int64, order="F"
-    )
-    return typed_grid(
-        pl.from_numpy(values, [f"column {j + 1}" for j in range(width)], orient="row")
-    )
+    kind = {"f": np.float64, "u": np.uint64}.get(array.dtype.kind, np.int64)
+    values = array.reshape(height, width).astype(kind, order="F")
+    names = [f"column {j + 1}" for j in range(width)]
+    return typed_grid(pl.from_numpy(values, names, orient="row"))
 
 
 def _quoted(names: list[str]) -> str:

@@ -63,6 +63,11 @@ def new_counters() -> Array:
     return np.zeros(_FORKS + MOST_BLOCKS, np.int64)
 
 
+def dismiss(counters: Array) -> None:
+    """Send away any helper that has yet to start."""
+    counters[_CLOSED] = 1
+
+
 @inlined
 def _climb(partials: Array, counters: Array, block: int) -> bool:
     """Add up each fork above a block at which it arrives second. Say whether that was all."""

@@ -1,7 +1,8 @@
 """Filling a strip: transposing rows, shifting them, and marking their holes."""
 
+from fuzzyswarm.engine.addresses import Source
 from fuzzyswarm.engine.compiling import inlined, keep_small, routine
-from fuzzyswarm.engine.cpu.tiles import Ahead, Source, fetch
+from fuzzyswarm.engine.cpu.tiles import Ahead, fetch
 from fuzzyswarm.engine.layout import Layout
 from fuzzyswarm.engine.numbers import Number, like, where
 from fuzzyswarm.engine.simd.lanes import REGISTERS

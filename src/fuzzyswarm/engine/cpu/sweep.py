@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fuzzyswarm.engine.addresses import Outputs, Source
 from fuzzyswarm.engine.compiling import call_back, inlined, pasted, routine
 from fuzzyswarm.engine.cpu import wide
 from fuzzyswarm.engine.cpu.loading import load_strip, load_weights, mark_holes, shift_strip
 from fuzzyswarm.engine.cpu.tiles import (
-    Source,
     Tile,
     ahead_of,
     count_bins,
@@ -59,18 +59,6 @@ from fuzzyswarm.engine.simd.shuffles import lane_sum
 _LOOK_AHEAD = 32  # vectors, enough to cover the wait for memory
 
 _LABELS = np.zeros(0, np.int32)
-
-
-class Outputs(NamedTuple):
-    """The addresses that a pass writes rows' values to, or 0. Matrices are in Fortran order."""
-
-    labels: int = 0
-    nearest: int = 0
-    second: int = 0
-    silhouettes: int = 0
-    distances: int = 0
-    memberships: int = 0
-    grades: int = 0
 
 
 class Job(NamedTuple):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fuzzyswarm.engine.addresses import Source
 from fuzzyswarm.engine.compiling import call_back, hook, inlined, routine
 from fuzzyswarm.engine.geometries import finish, term
 from fuzzyswarm.engine.layout import Array, Layout
@@ -24,23 +25,6 @@ from fuzzyswarm.engine.simd.memory import (
 from fuzzyswarm.engine.simd.shuffles import lane_bits, lowest_bit
 
 _LINE = 64  # bytes in a cache line
-
-
-class Source(NamedTuple):
-    """Rows in memory, by address, so that one compiled kernel serves every array layout."""
-
-    address: int
-    rows: int
-    row_stride: int
-    column_stride: int
-    #: 0 if every row weighs 1.
-    weights_address: int
-
-    @classmethod
-    def of(cls, X: Array, weights: Array | None = None) -> "Source":
-        row_stride, column_stride = (stride // X.itemsize for stride in X.strides)
-        weights_address = 0 if weights is None else address_of(weights)
-        return cls(address_of(X), len(X), row_stride, column_stride, weights_address)
 
 
 class Ahead(NamedTuple):
@@ -88,10 +72,6 @@ class Tile(NamedTuple):
 @inlined
 def strip_of(tile: Tile, s: int) -> Pointer:
     return shifted(tile.strips, s * tile.strip_stride)
-
-
-def address_of(array: Array) -> int:
-    return int(array.__array_interface__["data"][0])
 
 
 @routine

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import from_dtype, typeof, types
 
+from fuzzyswarm.engine.addresses import Source
 from fuzzyswarm.engine.compiling import callback, inlined, keep_small, routine
-from fuzzyswarm.engine.cpu.tiles import Source
 from fuzzyswarm.engine.cpu.wide_loops import ABREAST, PULLS_AT_ONCE, add_dots, add_moments
 from fuzzyswarm.engine.layout import Layout
 from fuzzyswarm.engine.numbers import like

@@ -15,8 +15,7 @@ import cupy
 import numpy as np
 from joblib import Memory
 
-from fuzzyswarm.engine.cpu.sweep import Outputs
-from fuzzyswarm.engine.cpu.tiles import Source
+from fuzzyswarm.engine.addresses import Outputs, Source
 from fuzzyswarm.engine.cuda.plan import Plan
 from fuzzyswarm.engine.layout import Maths
 

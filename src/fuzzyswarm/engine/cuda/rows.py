@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 import cupy
 import numpy as np
 
+from fuzzyswarm.engine.addresses import Outputs, Source, address_of
 from fuzzyswarm.engine.compiling import kernel
-from fuzzyswarm.engine.cpu.sweep import Outputs, stage
-from fuzzyswarm.engine.cpu.tiles import Source, address_of
+from fuzzyswarm.engine.cpu.sweep import stage
 from fuzzyswarm.engine.cuda.kernels import kernel_of
 from fuzzyswarm.engine.cuda.plan import WARP, Pass, Plan, plan_for
 from fuzzyswarm.engine.layout import DESCRIBE, SUM, UNREADABLE, Array, Layout, Maths, lay_out

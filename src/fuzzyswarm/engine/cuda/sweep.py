@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 from numba_cuda_mlir import cuda
 
-from fuzzyswarm.engine.cpu.sweep import Outputs
-from fuzzyswarm.engine.cpu.tiles import Source
+from fuzzyswarm.engine.addresses import Outputs, Source
 from fuzzyswarm.engine.cuda.memory import (
     Pointer,
     add_to_total,

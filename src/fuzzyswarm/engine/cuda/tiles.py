@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fuzzyswarm.engine.cpu.tiles import Source
+from fuzzyswarm.engine.addresses import Source
 from fuzzyswarm.engine.cuda.memory import (
     Pointer,
     add_to_total,

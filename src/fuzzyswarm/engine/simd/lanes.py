@@ -9,9 +9,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import lower_builtin, models, overload, register_model, type_callable
 
 from fuzzyswarm.engine import numbers
@@ -19,10 +20,7 @@ from fuzzyswarm.engine import numbers
 
 def _register_shape() -> tuple[int, int]:
     """Return a register's bytes, and how many make a vector when four vectors must fit."""
-    if config.CPU_NAME:
-        features = config.CPU_FEATURES or ""
-    else:
-        features = binding.get_host_cpu_features().flatten()
+    features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
     if "+avx512f" in features:
         return 64, 4
     return (16, 4) if "+neon" in features else (32, 2)
@@ -150,14 +148,11 @@ class Elementary:
         return int(np.array(value, self.dtype).view(f"i{self.dtype.itemsize}"))
 
     def polynomial(self, coefficients: list[float], value: Any) -> Any:
-        """Take the odd and the even powers apart, so that each waits half as long for itself."""
-        b, square, halves = self.builder, self.builder.fmul(value, value), []
-        for first, *others in (coefficients[::-1][parity::2][::-1] for parity in (0, 1)):
-            result = self.real(first)
-            for coefficient in others:
-                result = _add(b, _multiply(b, result, square), self.real(coefficient))
-            halves.append(result)
-        return _add(b, _multiply(b, halves[1], value), halves[0])
+        result = self.real(coefficients[0])
+        for coefficient in coefficients[1:]:
+            product = _multiply(self.builder, result, value)
+            result = _add(self.builder, product, self.real(coefficient))
+        return result
 
     def log2(self, value: Any) -> Any:
         b, shift, root = self.builder, self.mantissa_bits, self.bits(0.5**0.5)

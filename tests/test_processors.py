@@ -1,0 +1,57 @@
+"""What holds on another processor, and when a thread is cut short."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from llvmlite import binding
+from numpy.testing import assert_allclose
+from references import blobs, start_for, with_holes
+
+from fuzzyswarm.engine.cpu import crew
+from fuzzyswarm.engine.local import LocalRows
+from fuzzyswarm.search.sample import fcm
+
+SUM_EACH = """
+import sys, numpy as np
+from fuzzyswarm.engine.local import LocalRows
+from fuzzyswarm.engine.simd.lanes import VECTOR_BYTES
+from fuzzyswarm.search.sample import fcm
+assert VECTOR_BYTES == 64
+arrays = list(np.load(sys.argv[1]).values())
+pairs = zip(arrays[::2], arrays[1::2])
+np.savez(sys.argv[1], *(LocalRows(X).sums(fcm(X.shape[1], 1.4), V).totals for X, V in pairs))
+"""
+
+
+@pytest.mark.skipif(not binding.get_host_cpu_features().get("avx2"), reason="needs AVX2")
+def test_a_machine_with_avx2_alone_gives_totals_that_add_to_ours(tmp_path):
+    shapes = [(301, 3, 2), (301, 21, 9), (301, 67, 6), (77, 203, 13)]
+    tables = [blobs(*shape)[0] for shape in shapes]
+    tables[1] = with_holes(tables[1], 0.01)
+    pairs = [(X, start_for(X, shape[2])) for X, shape in zip(tables, shapes, strict=True)]
+    np.savez(file := tmp_path / "arrays.npz", *(array for pair in pairs for array in pair))
+    processor = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
+    subprocess.run([sys.executable, "-c", SUM_EACH, file], check=True, env=os.environ | processor)
+    for (X, centers), theirs in zip(pairs, np.load(file).values(), strict=True):
+        ours = LocalRows(X).sums(fcm(X.shape[1], 1.4), centers)
+        assert_allclose(ours._replace(totals=theirs).means(), ours.means(), atol=1e-11)
+        assert_allclose(theirs[0], ours.totals[0], rtol=1e-12)
+
+
+def test_a_helper_that_starts_after_an_interrupt_writes_nothing(monkeypatch):
+    X = blobs(1000, 3, 2)[0]
+    rows, late, labels = LocalRows(X), [], np.full(len(X), 7, np.int32)
+
+    def interrupted(task, threads):
+        late.append(task)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(crew, "with_helpers", interrupted)
+    monkeypatch.setattr(rows, "room_for", lambda *_: [labels])
+    with pytest.raises(KeyboardInterrupt):
+        rows.describe(fcm(3), X[:2], "labels")
+    late[0](1000)
+    assert (labels == 7).all()
