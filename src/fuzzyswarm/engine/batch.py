@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fuzzyswarm.engine.compiling import kernel
+from fuzzyswarm.engine.course import ENDED, STATE, Course, Stop
 from fuzzyswarm.engine.cpu import crew
 from fuzzyswarm.engine.cpu.sweep import Job, sweep
 from fuzzyswarm.engine.layout import FIRST_TALLY, ITERATE, OBJECTIVE, SCORE, Array, Maths, Sums
 from fuzzyswarm.engine.local import LocalRows
 from fuzzyswarm.engine.rules.base import with_settings
 from fuzzyswarm.engine.simd.atomics import atomic_add, atomic_read
-from fuzzyswarm.engine.steering import ENDED, STATE, Course, Stop, advance, begin
+from fuzzyswarm.engine.steering import advance, begin
 
 _TAKEN, _DONE = 0, 8
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fuzzyswarm.engine import steering
 from fuzzyswarm.engine.addresses import Outputs, Source, address_of
+from fuzzyswarm.engine.course import ONE_UPDATE, STATE, Course
 from fuzzyswarm.engine.cpu import crew
 from fuzzyswarm.engine.cpu.sweep import Job
 from fuzzyswarm.engine.cpu.tiling import tile_for
@@ -24,7 +25,6 @@ from fuzzyswarm.engine.layout import (
 )
 from fuzzyswarm.engine.rows import Rows
 from fuzzyswarm.engine.simd.lanes import VECTOR_BYTES
-from fuzzyswarm.engine.steering import ONE_UPDATE, Course
 
 _NO_OUTPUTS = Outputs()
 _WORTH_WAKING = 150e-6  # seconds of work
@@ -95,7 +95,7 @@ class LocalRows(Rows):
         return self._pass(maths, state, mode).copy()
 
     def advance(self, maths: Maths, course: Course) -> None:
-        state = course.states[steering.STATE]
+        state = course.states[STATE]
         if self._run(self.job(maths, len(state), ITERATE), course)[UNREADABLE]:
             self.refuse(maths, state)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from fuzzyswarm.engine import steering
+from fuzzyswarm.engine.course import CONVERGED, ENDED, STATE, STEPS, Course, Stop
 from fuzzyswarm.engine.layout import (
     FIRST_TALLY,
     OBJECTIVE,
@@ -20,7 +21,6 @@ from fuzzyswarm.engine.layout import (
     Sums,
     lay_out,
 )
-from fuzzyswarm.engine.steering import Course, Stop
 from fuzzyswarm.exceptions import UnreadableRowError
 
 #: The type and number of dimensions of each value that `describe` can give. None: the rows' type.
@@ -132,20 +132,20 @@ class Rows(ABC):
         """Update the state until `stop` says so, telling `report` the steps made now and then."""
         layout = lay_out(maths, len(state))
         course = steering.begin(layout, state, stop, maths.descends, self.dtype)
-        while not course.status[steering.ENDED]:
+        while not course.status[ENDED]:
             if update:
-                steering.adopt(maths, *update(self, maths, course.states[steering.STATE]), course)
+                steering.adopt(maths, *update(self, maths, course.states[STATE]), course)
             else:
                 self.advance(maths, course)
             if report:
-                report(int(course.status[steering.STEPS]))
-        history = course.log[: int(course.status[steering.STEPS]), 0].copy()
-        converged = course.status[steering.ENDED] == steering.CONVERGED
-        return Fit(maths, course.states[steering.STATE].copy(), history, bool(converged))
+                report(int(course.status[STEPS]))
+        history = course.log[: int(course.status[STEPS]), 0].copy()
+        converged = course.status[ENDED] == CONVERGED
+        return Fit(maths, course.states[STATE].copy(), history, bool(converged))
 
     def advance(self, maths: Maths, course: Course) -> None:
         """Take a course on by one pass or more."""
-        sums = self.sums(maths, course.states[steering.STATE])
+        sums = self.sums(maths, course.states[STATE])
         steering.advance_once(maths.geometry, maths.rule, sums, course)
 
     def refuse(self, maths: Maths, state: Array) -> NoReturn:

@@ -4,10 +4,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fuzzyswarm.engine.course import Stop
 from fuzzyswarm.engine.covariance import Mahalanobis
 from fuzzyswarm.engine.layout import Array, Maths
 from fuzzyswarm.engine.rows import Fit, Update
-from fuzzyswarm.engine.steering import Stop
 from fuzzyswarm.estimators import parameters
 from fuzzyswarm.estimators.base import FuzzyClusterer, estimator
 from fuzzyswarm.estimators.task import Task

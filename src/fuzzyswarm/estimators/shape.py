@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fuzzyswarm.engine.course import ONE_UPDATE, Stop
 from fuzzyswarm.engine.layout import Array
 from fuzzyswarm.engine.rows import Fit, Rows, Update
-from fuzzyswarm.engine.steering import ONE_UPDATE, Stop
 from fuzzyswarm.estimators.base import estimator
 from fuzzyswarm.estimators.elliptic import MixtureClusterer
 from fuzzyswarm.estimators.task import Task

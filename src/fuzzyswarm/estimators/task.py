@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from fuzzyswarm.engine.course import Stop
 from fuzzyswarm.engine.cpu.crew import thread_count
 from fuzzyswarm.engine.layout import Array, Maths
 from fuzzyswarm.engine.rows import Fit, Rows, Update
-from fuzzyswarm.engine.steering import Stop
 from fuzzyswarm.estimators.parameters import generator
 from fuzzyswarm.exceptions import TooFewRowsError
 from fuzzyswarm.progress import Progress

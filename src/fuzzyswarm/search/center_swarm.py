@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fuzzyswarm.engine.batch import converge_each
+from fuzzyswarm.engine.course import ONE_UPDATE
 from fuzzyswarm.engine.layout import Array, Maths
-from fuzzyswarm.engine.steering import ONE_UPDATE
 from fuzzyswarm.search.axes import principal_axes
 from fuzzyswarm.search.sample import Sample
 from fuzzyswarm.search.swarm import Coefficients, Flight, fly

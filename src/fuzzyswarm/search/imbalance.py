@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from fuzzyswarm.engine.batch import converge_each
+from fuzzyswarm.engine.course import Stop
 from fuzzyswarm.engine.layout import SIZE, Array, Maths
 from fuzzyswarm.engine.rows import Rows
 from fuzzyswarm.engine.rules.weighted import Balanced
-from fuzzyswarm.engine.steering import Stop
 from fuzzyswarm.search.sample import Sample
 from fuzzyswarm.search.swaps import take_census
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fuzzyswarm.engine.course import Stop
 from fuzzyswarm.engine.layout import Array, Maths
 from fuzzyswarm.engine.rules.rough import LOWER
-from fuzzyswarm.engine.steering import Stop
 from fuzzyswarm.progress import Progress
 from fuzzyswarm.search import counts
 from fuzzyswarm.search.center_swarm import Swarm, fly_centers

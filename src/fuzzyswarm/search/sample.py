@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from fuzzyswarm.engine.course import Stop
 from fuzzyswarm.engine.geometries import Euclidean
 from fuzzyswarm.engine.layout import Array, Maths
 from fuzzyswarm.engine.local import LocalRows
 from fuzzyswarm.engine.rows import Fit, Rows
 from fuzzyswarm.engine.rules.base import Fuzzy
 from fuzzyswarm.engine.seeding import seed
-from fuzzyswarm.engine.steering import Stop
 from fuzzyswarm.exceptions import UnreadableRowError
 
 _ROWS_FOR_RADIUS = 512

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fuzzyswarm.engine.batch import converge_each
+from fuzzyswarm.engine.course import Stop
 from fuzzyswarm.engine.layout import SIZE, Array, Maths
 from fuzzyswarm.engine.rules.weighted import SCATTER
-from fuzzyswarm.engine.steering import Stop
 from fuzzyswarm.metrics.fuzzy import acvi_of
 from fuzzyswarm.progress import Progress
 from fuzzyswarm.search.sample import Sample

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fuzzyswarm.engine.course import Stop
 from fuzzyswarm.engine.layout import Array
-from fuzzyswarm.engine.steering import Stop
 from fuzzyswarm.search import shapes
 from fuzzyswarm.search.fuzzifier import automatic_m
 from fuzzyswarm.search.sample import Sample, fcm

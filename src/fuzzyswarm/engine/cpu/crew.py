@@ -16,10 +16,11 @@ import numpy as np
 from numba import config
 
 from fuzzyswarm.engine.compiling import inlined, kernel
+from fuzzyswarm.engine.course import ENDED, STATE, Course
 from fuzzyswarm.engine.cpu.sweep import Job, sweep
 from fuzzyswarm.engine.layout import ITERATE, UNREADABLE, Array, Sums
 from fuzzyswarm.engine.simd.atomics import atomic_add, atomic_claim, atomic_read
-from fuzzyswarm.engine.steering import ENDED, STATE, Course, advance
+from fuzzyswarm.engine.steering import advance
 
 MOST_BLOCKS = 256
 _TICKET, _OPENED, _CLOSED, _FORKS = 0, 8, 16, 24  # a cache line each

@@ -1,0 +1,53 @@
+"""One fit's progress, and when it should end."""
+
+from typing import NamedTuple
+
+from fuzzyswarm.engine.layout import Array
+
+#: The steps that acceleration remembers.
+PAIRS = 6
+
+# A course's slots, each the size of a state. Its remembered steps and gradient changes follow.
+STATE, PROPOSAL, MASS, FALLBACK, LAST_STATE, LAST_GRADIENT, GRADIENT, FIRST_PAIR = range(8)
+
+# A course's status. Two numbers for each remembered pair follow.
+STEPS, ENDED, LEAPT, PAIRS_SEEN, REACH, CURVATURES = range(6)
+PROJECTIONS = CURVATURES + PAIRS
+
+# Why a course ended.
+CONVERGED, EXHAUSTED = 1, 2
+
+
+class Stop(NamedTuple):
+    """When a fit ends, and how it may hurry."""
+
+    max_steps: int
+    #: End once no centre moves further than this. If negative, never.
+    movement: float
+    #: End once the objective falls by less than this fraction in a step.
+    stall: float = 0.0
+    accelerate: bool = True
+    #: The centres stand still only while no trait changes by more than this fraction.
+    drift: float = 1e-3
+
+
+ONE_UPDATE = Stop(1, -1.0, accelerate=False)
+
+
+class Course(NamedTuple):
+    """One fit's progress."""
+
+    stop: Stop
+    descends: bool
+    #: The relative rounding error of a pass.
+    noise: float
+    states: Array
+    #: The same memory as `states`, a line to each slot.
+    slots: Array
+    status: Array
+    #: For each step, the objective and a fingerprint of the state that it started from.
+    log: Array
+    #: Room for the origin, and for one centre's lifted means.
+    spare: Array
+    #: The entry to the compiled code that steers it.
+    steerer: int
