@@ -163,3 +163,12 @@ def test_shape_adaptive_finds_classes_in_unscaled_tables(load, least):
     rows, labels = load(return_X_y=True)
     model = ShapeAdaptiveFCM(labels.max() + 1, random_state=0)
     assert ari(labels, model.fit_predict(rows)) > least
+
+
+@pytest.mark.parametrize("method", [GustafsonKessel, GathGeva])
+@pytest.mark.parametrize(
+    ("columns", "count", "spread"), [(120, 3, 4), (80, 3, 1.5), (38, 3, 1.5), (250, 5, 1)]
+)
+def test_clear_clusters_stay_apart_among_many_columns(method, columns, count, spread):
+    X, labels = blobs(3000, columns, count, spread=spread)
+    assert ari(labels, method(count, random_state=0).fit_predict(X)) == 1

@@ -109,6 +109,14 @@ class GustafsonKessel(EllipticClusterer):
     def _update(self, task: Task) -> Update:
         return shapes.ShapeUpdate(shapes.unit_volumes, task.least_variance)
 
+    def _choose_m(self, task: Task) -> tuple[float, str]:
+        m, reason = super()._choose_m(task)
+        if self.m != "auto":
+            return m, reason
+        # Clusters can stretch over each other, so they blur at a lower m than round ones do.
+        crisper = fuzzifier.automatic_m(shapes.as_one_cluster(task.points))
+        return (m, reason) if m <= crisper else (crisper, "low enough to keep these shapes apart")
+
     def _shaped(self, task: Task, sample: Sample, centers: Array) -> Fit:
         """Return the better rough fit, from FCM's centres or from those of FCM on whitened rows.
 

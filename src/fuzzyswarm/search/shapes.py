@@ -83,11 +83,24 @@ def mixture_maths(columns: int, freedom: float) -> Maths:
     return Maths(Mahalanobis(columns), Mixture(2.0, freedom, float(columns)))
 
 
+def _roundness(columns: int) -> float:
+    """Return the share by which Gustafson and Kessel's covariances are shrunk."""
+    return min(max(0.05 * (columns - 2), 0.02), 0.75)
+
+
+def as_one_cluster(sample: Sample) -> Sample:
+    """Return the rows in the metric of a Gustafson-Kessel cluster that holds them all."""
+    gaps, columns = sample.filled - sample.mean, sample.shape[1]
+    scatter, axes = principal_axes(gaps, sample.weights)
+    share = _roundness(columns)
+    variances = (1 - share) * scatter / (scatter.sum() / columns or 1) + share
+    return sample.like(gaps @ (axes / np.sqrt(variances)))
+
+
 def unit_volumes(scatter: Scatter, members: Array, floor: float) -> Array:
     """Return Gustafson and Kessel's state, in which every precision has the determinant 1."""
     columns = scatter.means.shape[1]
-    share = np.clip(0.05 * (columns - 2), 0.02, 0.75)
-    precisions, log_volumes = _inverses(shrunk(_covariances(scatter), share, floor))
+    precisions, log_volumes = _inverses(shrunk(_covariances(scatter), _roundness(columns), floor))
     return np.column_stack([scatter.means, precisions * np.exp(log_volumes / columns)[:, None]])
 
 
