@@ -95,7 +95,7 @@ class ShapeAdaptiveFCM(MixtureClusterer):
     def _warps(self, task: Task, sample: Sample) -> list[tuple[warping.Warp, float]]:
         if sample not in task.derived:
             task.derived[sample] = warping.candidate_warps(sample)
-        return list(task.derived[sample])
+        return task.derived[sample]
 
     def _fit_mixture(self, points: Sample, state: Array, m: float, update: Update) -> Fit:
         # Memberships at this m are those at m itself, to the power m and scaled to sum to 1.

@@ -22,7 +22,7 @@ from fuzzyswarm.jobs.cluster import (
 from fuzzyswarm.jobs.command import command_for
 from fuzzyswarm.jobs.comparison import Comparison
 from fuzzyswarm.jobs.result import known_classes, naming_cells
-from fuzzyswarm.jobs.trials import KMEANS, Arena, Trial, estimator_for
+from fuzzyswarm.jobs.trials import KMEANS, Arena, Trial, estimator_for, still_kept
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.progress import Progress
 from fuzzyswarm.tables import Table, read_table
@@ -100,7 +100,7 @@ def compare(
         # A row with no direction is set aside for every method, so that all see the same rows.
         own = scaling_for(scale, preferred_scale("fcm", chooser), log2, profiles)
         _, points, stricter = prepare(table, replace(own, angle=angle))
-        rows, reasons = rows[stricter[reasons == ""] == ""], stricter
+        rows, reasons = still_kept(rows, reasons, stricter), stricter
     arena = Arena(table, scaling, rows, reasons, known_classes(table, reasons), smote)
     count, count_reason, messages = _count_for(arena, given.get("n_clusters"), chooser, points)
     given["n_clusters"] = count

@@ -40,6 +40,12 @@ def estimator_for(method: str, given: dict[str, Any]) -> Any:
     )
 
 
+def still_kept(rows: np.ndarray, reasons: np.ndarray, stricter: np.ndarray) -> np.ndarray:
+    """Return the rows that `reasons` kept, less those that `stricter` sets aside as well."""
+    kept = stricter[reasons == ""] == ""
+    return rows if kept.all() else rows[kept]
+
+
 @dataclass(eq=False, repr=False)
 class Arena:
     """The table in the one scaling in which every method's result is measured."""
@@ -141,9 +147,7 @@ class Trial:
             self.scaling, self.rows = arena.scaling, arena.rows
         else:
             self.scaling, rows, reasons = prepare(arena.table, self.scaling)
-            self.rows = (
-                rows if len(rows) == len(arena.rows) else rows[arena.reasons[reasons == ""] == ""]
-            )
+            self.rows = still_kept(rows, reasons, arena.reasons)
             self.notes.append(f"fitted with scale {self.scaling.kind}")
         if self.method == KMEANS and (missing := np.isnan(self.rows)).any():
             self.rows = np.where(missing, np.nanmean(self.rows, axis=0), self.rows)
