@@ -1,16 +1,20 @@
 """How plain Python becomes compiled code: entry points, shared functions and hooks."""
 
-import hashlib
 import logging
+import os
 from collections.abc import Callable
-from functools import cache, partial, wraps
-from pathlib import Path
+from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir
-from numba import cfunc, njit, types
+from llvmlite.binding import ffi
+from numba import njit, types
 from numba.core import cgutils, event
+from numba.core.ccallback import CFunc
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic, overload
+
+from fuzzyswarm.engine.caching import cache_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,29 +25,21 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 PORTABLE: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
 
 
-@cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
-
-
-def _kept_on_disk(compiler: Callable[..., Any], function: Callable[..., Any]) -> Any:
-    # Numba's cache misses a change to a callee in another file, but its key holds this name.
-    function.__qualname__ = f"{function.__name__}_{_source_digest()}"
-    try:
-        return compiler(cache=True)(function)
-    except RuntimeError:  # no folder is writable
-        return compiler()(function)
-
-
 def kernel(function: Function) -> Function:
     """Compile an entry point that releases the GIL, and keep it on disk."""
-    return cast(Function, _kept_on_disk(partial(njit, nogil=True, **_OPTIONS), function))
+    compiled = njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = cache_for(function)
+    return cast(Function, compiled)
 
 
 def callback(signature: Any, function: Callable[..., int]) -> Any:
     """Compile a function that kernels reach by its `address`, and so need not compile again."""
-    return _kept_on_disk(partial(cfunc, signature, error_model="numpy", _nrt=False), function)
+    # `numba.cfunc` does the same, but compiles before its cache can be replaced.
+    options = {"error_model": "numpy", "_nrt": False}
+    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, options)
+    compiled._cache = cache_for(function)
+    compiled.compile()
+    return compiled
 
 
 @intrinsic
@@ -132,3 +128,12 @@ class _CompileNotice(event.Listener):
 
 
 event.register("numba:compile", _CompileNotice())
+
+# A child would inherit a lock that no thread of its own can release, so a fork waits for both.
+# Python calls the last `before` first, which gives the order in which Numba takes them.
+if hasattr(os, "register_at_fork"):
+    for _lock in (ffi.lib._lock, global_compiler_lock):
+        _release = partial(_lock.__exit__, None, None, None)
+        os.register_at_fork(
+            before=_lock.__enter__, after_in_parent=_release, after_in_child=_release
+        )

@@ -1,0 +1,101 @@
+"""Compiled code on disk. Whatever cannot be read or written is compiled again."""
+
+import hashlib
+import pickle
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import numba
+from numba.core import caching, serialize
+from numba.core.types.containers import BaseNamedTuple, BaseTuple
+
+
+def cache_for(function: Callable[..., Any]) -> Any:
+    """Return what Numba keeps as a compiled function's cache."""
+    try:
+        return _Cache(function)
+    except (RuntimeError, OSError):  # no folder is writable
+        return caching.NullCache()
+
+
+@cache
+def _source_digest() -> bytes:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+
+
+def _tuple_classes(kinds: Iterable[Any]) -> Iterator[type]:
+    """Yield the NamedTuple classes in these Numba types, at any depth."""
+    for kind in kinds:
+        if isinstance(kind, BaseNamedTuple):
+            yield kind.instance_class
+        if isinstance(kind, BaseTuple):
+            yield from _tuple_classes(kind)
+
+
+class _Files:
+    """A file for each signature, in place of Numba's index, which processes would race to edit.
+
+    A file starts with a checksum of the stamp and the contents, so a stale or damaged one is never
+    unpickled, and the next save replaces it.
+    """
+
+    def __init__(self, prefix: Path, stamp: bytes) -> None:
+        self._prefix, self._stamp = prefix, stamp
+
+    def _path(self, key: Any) -> Path:
+        return Path(f"{self._prefix}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.nbc")
+
+    def _checksum(self, contents: bytes) -> bytes:
+        return hashlib.sha256(self._stamp + contents).hexdigest().encode()
+
+    def load(self, key: Any) -> Any:
+        checksum, _, contents = self._path(key).read_bytes().partition(b"\n")
+        if checksum != self._checksum(contents):
+            return None
+        saved_key, compiled = pickle.loads(contents)
+        return compiled if saved_key == key else None  # two classes can share a name
+
+    def save(self, key: Any, compiled: Any) -> None:
+        contents, path = serialize.dumps((key, compiled)), self._path(key)
+        unfinished = path.with_suffix(f".{uuid.uuid4().hex[:16]}.tmp")
+        try:
+            unfinished.write_bytes(self._checksum(contents) + b"\n" + contents)
+            unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+
+class _Cache(caching.FunctionCache):
+    """Numba's choice of folder, key and format, with files that cannot fail a run."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # Numba's own stamp misses a change to a callee in another file.
+        sources = self._impl.locator.get_source_stamp(), _source_digest()
+        stamp = repr((sources, numba.__version__, llvmlite.__version__)).encode()
+        self._cache_file = _Files(Path(self.cache_path, self._impl.filename_base), stamp)
+
+    def _stamp_covers(self, signature: Any) -> bool:
+        """A user's rule may call code from anywhere, so no stamp can tell that it is unchanged."""
+        return all(
+            kind.__module__.startswith(f"{__package__}.")
+            or kind.__module__ == self._py_func.__module__
+            for kind in _tuple_classes(getattr(signature, "args", signature))
+        )
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        if self._stamp_covers(signature):
+            with suppress(Exception):
+                return super().load_overload(signature, context)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if self._stamp_covers(signature):
+            with suppress(Exception):
+                super().save_overload(signature, compiled)
