@@ -1,17 +1,25 @@
 """What every command does at the terminal: plain lines out, one line for an error."""
 
+import _thread
 import logging
+import os
 import signal
 import sys
+import time
+import traceback
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import NoReturn
+from contextlib import ExitStack, contextmanager
+from types import FrameType
+from typing import Any, NoReturn
 
 import typer
 
 from fuzzyswarm.exceptions import FitWarning
 from fuzzyswarm.words import visible
+
+_INTERRUPTED = 130  # what a shell reports after Ctrl-C
+_REPEAT_SECONDS = 0.01  # too short to notice, and long enough to leave the main thread time to run
 
 
 def say(line: str, *, err: bool = False) -> None:
@@ -41,23 +49,17 @@ def running_a_job(quiet: bool) -> Iterator[None]:
     level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
-    # As an exception, a request to stop lets the writer clean up.
-    stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    stops = [stop for stop in stops if signal.getsignal(stop) != signal.SIG_IGN]  # as by nohup
-    earlier = {stop: signal.signal(stop, signal.default_int_handler) for stop in stops}
     try:
         # The command prints the fit's warnings itself, without Python's source lines.
-        with warnings.catch_warnings(action="ignore", category=FitWarning):
+        with _stopping_on_signals(), warnings.catch_warnings(action="ignore", category=FitWarning):
             yield
     except (ValueError, OSError) as error:
         _fail(str(error), 1)
     except MemoryError:
         _fail("there is not enough memory for this table", 1)
     except KeyboardInterrupt:
-        _fail("interrupted", 130)
+        _fail("interrupted", _INTERRUPTED)
     finally:
-        for stop, action in earlier.items():
-            signal.signal(stop, action)
         logger.removeHandler(handler)
         logger.setLevel(level)
 
@@ -65,3 +67,79 @@ def running_a_job(quiet: bool) -> Iterator[None]:
 def _fail(message: str, status: int) -> NoReturn:
     say(f"Error: {message}", err=True)
     raise typer.Exit(status)
+
+
+class _Interruption:
+    """A signal handler that raises KeyboardInterrupt until the job unwinds and cleans up.
+
+    Once is not enough: Python drops an exception in a finaliser or in a callback from C.
+    """
+
+    requested = too_late = False
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        if self.too_late:
+            return
+        if not self.requested:
+            self.requested = True
+            # `threading` takes locks, which the interrupted code may hold.
+            _thread.start_new_thread(self._repeat, (signal.Signals(number),))
+        if not (_is_unwinding() or _is_in_llvm(frame)):
+            raise KeyboardInterrupt
+
+    def _repeat(self, number: signal.Signals) -> None:
+        while not self.too_late:
+            time.sleep(_REPEAT_SECONDS)
+            _thread.interrupt_main(number)
+
+    def last_chance(self) -> None:
+        """Stop now if a signal has come. Otherwise the job finishes, whatever comes later."""
+        self.too_late = True
+        if self.requested:
+            raise KeyboardInterrupt
+
+
+def _is_unwinding() -> bool:
+    error = sys.exception()
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    return error is not None
+
+
+def _is_in_llvm(frame: FrameType | None) -> bool:
+    """An exception there can lose compiled code, or free it twice."""
+    modules = (caller.f_globals.get("__name__") for caller, _ in traceback.walk_stack(frame))
+    return any(str(module).startswith("llvmlite.binding") for module in modules)
+
+
+@contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    """End the process after Ctrl-C, SIGTERM or SIGHUP, once the job has cleaned up."""
+    interruption, report = _Interruption(), sys.unraisablehook
+
+    def report_others(dropped: Any) -> None:
+        if not isinstance(dropped.exc_value, KeyboardInterrupt):
+            report(dropped)
+
+    with ExitStack() as restore:
+        try:
+            restore.callback(setattr, sys, "unraisablehook", report)
+            sys.unraisablehook = report_others
+            for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+                number = getattr(signal, name, None)
+                if number and signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
+                    restore.callback(signal.signal, number, signal.signal(number, interruption))
+
+            # This import is slow, so it follows the handlers.
+            from fuzzyswarm.tables.folder import before_replacing
+
+            restore.callback(before_replacing.reset, before_replacing.set(interruption.last_chance))
+            yield
+        finally:
+            interruption.too_late = True
+            if interruption.requested:  # whichever error a library has made of it
+                try:
+                    say("Error: interrupted", err=True)
+                finally:
+                    # A normal exit waits for the pool's threads, which would go on compiling.
+                    os._exit(_INTERRUPTED)

@@ -7,11 +7,17 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, BinaryIO
 
 SUMMARY = "summary.json"
 Writer = Callable[[BinaryIO], object]
+
+#: Called once the new files are complete. If it raises, the earlier results stay.
+before_replacing: ContextVar[Callable[[], None]] = ContextVar(
+    "before_replacing", default=lambda: None
+)
 
 
 class OutputError(OSError):
@@ -72,6 +78,7 @@ class ResultFolder:
                 record = {"written_by": "fuzzyswarm", **summary, "files": checksums}
                 text = json.dumps(record, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
                 _save(stage / SUMMARY, lambda file: file.write(text.encode(errors="replace")))
+                before_replacing.get()()
                 self._swap(stage, [*files, SUMMARY], earlier)
             finally:
                 shutil.rmtree(stage, ignore_errors=True)
