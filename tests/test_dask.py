@@ -100,6 +100,84 @@ def test_a_frame_of_unknown_length_is_predicted_lazily():
         assert_allclose(found, each)
 
 
+def weighted_frame():
+    """Rows at 0 and 30 that count, among rows at 100 that do not."""
+    x = np.random.default_rng(0).choice([0.0, 30, 100], 600)
+    frame = pd.DataFrame({"x": x, "y": -x, "w": 1.0 * (x < 100), "key": np.arange(600) % 50})
+    return dd.from_pandas(frame, npartitions=6)
+
+
+def merged(frame, **options):
+    return frame.merge(dd.from_pandas(pd.DataFrame({"key": range(50)}), npartitions=2), **options)
+
+
+def assert_weights_travel_and_labels_are_refused(frame):
+    model = FuzzyCMeans(2, m=2, random_state=0).fit(frame[["x", "y"]], sample_weight=frame.w)
+    assert_allclose(np.sort(model.cluster_centers_[:, 0]), [0, 30], atol=1e-6)
+    for lazy in (model.labels_, model.predict_proba(frame[["x", "y"]])):
+        with pytest.raises(ValueError, match="would not line up"):
+            lazy.compute()
+    kept = frame.persist()
+    rows = kept[["x", "y"]]
+    assert_array_equal(model.predict(rows).compute(), model.predict(rows.compute()))
+
+
+@pytest.mark.parametrize(
+    "shuffle",
+    [
+        lambda frame: frame.shuffle("key"),
+        lambda frame: frame.shuffle("key", ignore_index=True).repartition(npartitions=9),
+        lambda frame: frame.shuffle("key", shuffle_method="tasks"),
+        lambda frame: frame.shuffle("key", shuffle_method="tasks", max_branch=2),
+        lambda frame: frame.set_index("key"),
+        lambda frame: merged(frame, broadcast=False),
+        lambda frame: merged(frame, broadcast=True),
+    ],
+)
+def test_shuffled_rows(shuffle):
+    assert_weights_travel_and_labels_are_refused(shuffle(weighted_frame()))
+
+
+def test_shuffled_rows_on_workers(client):
+    assert_weights_travel_and_labels_are_refused(weighted_frame().shuffle("key"))
+    assert_weights_travel_and_labels_are_refused(merged(weighted_frame(), broadcast=False))
+
+
+def test_weights_that_are_shuffled_apart_from_their_rows_are_refused():
+    plain = weighted_frame()
+    frame = plain.shuffle("key", ignore_index=True)
+    for rows, weights in [
+        (frame[["x"]], frame.w.compute()),
+        (frame[["x"]].to_dask_array(), frame.w.to_dask_array()),
+        (frame[["x"]], plain.shuffle("x", ignore_index=True).w),
+        (plain[["x"]], frame.w),
+        (plain[["x"]].compute(), frame.w),
+    ]:
+        with pytest.raises(ValueError, match="cannot be paired"):
+            FuzzyCMeans(2).fit(rows, sample_weight=weights)
+
+
+def test_partitions_with_other_column_orders_and_types():
+    whole = pd.DataFrame(
+        np.round(blobs(300, 3, 2)[0] * 10) + np.array([0, 100, 500]), columns=list("abc")
+    )
+    parts = [whole[:100], whole[100:200][list("cab")], whole[200:].astype(int)]
+    frame = dd.from_map(lambda i: parts[i], range(3), meta=whole[:0], enforce_metadata=False)
+    chunks = [dask.delayed(part[list("abc")].to_numpy()) for part in parts]
+    array = da.concatenate([da.from_delayed(chunk, (100, 3), float) for chunk in chunks])
+    settings = {"m": 2, **textbook(whole[:2].to_numpy() + 1, 4)}
+    expected = FuzzyCMeans(**settings).fit(whole)
+    for chunked in (frame, array):
+        found = FuzzyCMeans(**settings).fit(chunked)
+        assert_allclose(found.cluster_centers_, expected.cluster_centers_)
+        assert_array_equal(found.labels_.compute(), expected.labels_)
+    parts[1] = parts[1].drop(columns="b")
+    with pytest.raises(ValueError, match="lacks the column 'b'"):
+        FuzzyCMeans(2).fit(
+            dd.from_map(lambda i: parts[i], [0, 1], meta=whole[:0], enforce_metadata=False)
+        )
+
+
 def test_bad_input_is_named():
     frame = dd.from_pandas(pd.DataFrame({"a": [1.0, 2, 3], "kind": list("xyz")}), npartitions=2)
     with pytest.raises(ValueError, match="Column 'kind'"):

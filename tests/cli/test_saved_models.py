@@ -118,6 +118,10 @@ def test_a_version_1_model_opens(method):
         (lambda model: model["fitted"].update(center_weights=[1]), "damaged"),
         (lambda model: model["fitted"].update(cluster_centers=[]), "damaged"),
         (lambda model: model["fitted"]["cluster_centers"][0].pop(), "damaged"),
+        (lambda model: model["fitted"].update(center_weights=[10**400, 1]), "damaged"),
+        (lambda model: model["fitted"].update(q=10**400), "damaged"),
+        (lambda model: model["fitted"].update(cluster_sizes=[np.inf, 1]), "damaged.*not finite"),
+        (lambda model: model["table"]["scaling"].update(offset=[10**400, 0, 0]), "damaged"),
         (lambda model: model["table"]["features"].pop(), "damaged"),
         (lambda model: model["table"]["scaling"].update(spread=[1, 0, 1]), "damaged"),
         (lambda model: model["table"]["scaling"].update(offset=None), "damaged"),
@@ -129,6 +133,15 @@ def test_a_damaged_or_newer_model_is_refused(spoil, message):
     Path("model.json").write_text(json.dumps(model))
     with pytest.raises(ValueError, match=rf"model\.json: .*{message}"):
         load_model("model.json")
+
+
+def test_a_whole_number_beyond_64_bits_counts_as_a_float():
+    model, found = json.loads((FIXTURES / "version-1" / "fcm.json").read_text()), []
+    for spread in (2**70, 2.0**70):
+        model["table"]["scaling"]["spread"][0] = spread
+        Path("model.json").write_text(json.dumps(model))
+        found.append(load_model("model.json").predict_proba([[170, 60, 30]]))
+    assert_array_equal(*found)
 
 
 def test_a_cut_or_foreign_file_is_refused():

@@ -1,5 +1,6 @@
 """From what a user passes as X to the back end that holds it."""
 
+import re
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
@@ -14,9 +15,13 @@ from fuzzyswarm.engine.cpu.crew import thread_count
 from fuzzyswarm.engine.layout import Array
 from fuzzyswarm.engine.local import LocalRows
 from fuzzyswarm.engine.rows import Rows
-from fuzzyswarm.estimators.inputs import as_array, as_weights, refuse_other_columns
+from fuzzyswarm.estimators.inputs import as_array, as_weights
+from fuzzyswarm.metrics.inputs import as_matrix
 
 _FREELY_COPIED_CELLS = 1 << 24
+# The first tasks of Dask's shuffles and joins, after which it promises no order of rows. They are
+# known by name, since an array that was made from a frame keeps only the frame's tasks.
+_SHUFFLE_TASK = re.compile(r"zpartd-|(shuffle|hash-join)-transfer-|(group|inter)-.*(shuffle|join)-")
 
 
 def _is_dask(X: Any) -> bool:
@@ -28,27 +33,61 @@ def _is_large_array(X: Any) -> bool:
     return type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size >= least
 
 
-def _dask_array(estimator: Any, X: Any, reset: bool, counted: bool) -> Any:
-    import dask.array as da
+def _shuffles(X: Any) -> int:
+    """Count the shuffles that computing a Dask collection runs."""
+    if not _is_dask(X):
+        return 0
+    graph = (X.optimize() if hasattr(X, "expr") else X).__dask_graph__()
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in graph}
+    return sum(1 for name in names if _SHUFFLE_TASK.match(name))
 
+
+def _block_values(block: Any, dtype: Any, columns: list[Any] | None = None) -> Array:
+    # Dask does not hold a partition to the columns and types that its frame declares.
+    if columns is not None and list(block.columns) != columns:
+        if absent := [name for name in columns if name not in block.columns]:
+            raise ValueError(f"A partition of X lacks the column {absent[0]!r}.")
+        block = block[columns]
+    return as_matrix(block, "X", dtype=dtype, ensure_min_samples=0, ensure_min_features=0)
+
+
+def _converted(X: Any, dtype: Any) -> Any:
+    """Return a Dask array of this type, with NaN for each missing cell."""
+    meta = np.empty((0, len(X.columns) if hasattr(X, "columns") else 0), dtype)
+    if hasattr(X, "columns"):
+        convert = partial(_block_values, dtype=dtype, columns=list(X.columns))
+        return X.map_partitions(convert, meta=meta, enforce_metadata=False)
+    if X.dtype == dtype and type(X._meta) is np.ndarray:
+        return X
+    return X.map_blocks(partial(_block_values, dtype=dtype), meta=meta)
+
+
+def _dask_array(estimator: Any, X: Any, reset: bool) -> Any:
     if X.ndim != 2:
         raise ValueError(f"X must have 2 dimensions, rows and columns, but has {X.ndim}.")
     if hasattr(X, "columns"):
         # Text can be told only by its type here, since no row is at hand.
-        refuse_other_columns(X._meta_nonempty)
         as_array(estimator, X._meta_nonempty, reset)
-        dtype = np.float32 if set(X.dtypes) == {np.dtype(np.float32)} else np.float64
-        X = X.astype(dtype).to_dask_array()
-    else:
-        X = X.compute_chunk_sizes() if np.isnan(X.shape[1]) else X
-        as_array(estimator, np.zeros((1, X.shape[1]), X.dtype), reset)
-        if isinstance(X._meta, np.ma.MaskedArray):
-            X = da.ma.filled(X.astype(np.float64), np.nan)
-    if counted and np.isnan(X.shape[0]):
-        X = X.copy().compute_chunk_sizes()
-    if X.shape[0] == 0:
-        raise ValueError("X has no rows.")
+        return _converted(X, np.float32 if set(X.dtypes) == {np.dtype(np.float32)} else np.float64)
+    X = X.compute_chunk_sizes() if np.isnan(X.shape[1]) else X
+    as_array(estimator, np.zeros((1, X.shape[1]), X.dtype), reset)
     return X
+
+
+def _in_fixed_order(X: Any, array: Any, weights: Any) -> tuple[Any, Any]:
+    """Run a shuffle once and keep its rows, so that a position means one row and its weight."""
+    if weights is None or isinstance(weights, Real):
+        return array.persist(), weights
+    if hasattr(X, "expr") and hasattr(weights, "expr"):
+        both = _converted(X.assign(__sample_weight=weights), np.float64)
+        # A shuffle of the weights' own would put them in another order.
+        if _shuffles(both) == _shuffles(array):
+            both = both.persist()
+            return both[:, :-1].astype(array.dtype), both[:, -1]
+    raise ValueError(
+        "sample_weight cannot be paired with X's rows, since the order after a Dask shuffle or "
+        "merge is not fixed. Call frame = frame.persist(), and take both from that frame."
+    )
 
 
 def _working_type(
@@ -79,7 +118,7 @@ def as_rows(
         cuda.require_gpu()
     # Where X is not converted whole, its first row has all that scikit-learn checks.
     if _is_dask(X):
-        array = _dask_array(estimator, X, reset, counted)
+        array = _dask_array(estimator, X, reset)
     elif uses_gpu and cuda.is_on_gpu(X):
         array = cuda.as_cupy(X)
         as_array(estimator, (array[:1] if array.ndim else array).get(), reset)
@@ -88,6 +127,13 @@ def as_rows(
         as_array(estimator, array[:1], reset)
     else:
         array = as_array(estimator, cuda.on_host(X), reset)
+    is_shuffled = bool(_shuffles(array))
+    if counted and (is_shuffled or _shuffles(sample_weight)):
+        array, sample_weight = _in_fixed_order(X, array, sample_weight)
+    if counted and np.isnan(array.shape[0]):
+        array = array.copy().compute_chunk_sizes()
+    if array.shape[0] == 0:
+        raise ValueError("X has no rows.")
 
     def typical() -> Array:
         if not reset:
@@ -109,7 +155,7 @@ def as_rows(
     if _is_dask(X):
         from fuzzyswarm.engine.dask_rows import DaskRows
 
-        rows = DaskRows(array.astype(dtype), weights)
+        rows = DaskRows(_converted(array, dtype), weights, is_shuffled)
     elif uses_gpu:
         from fuzzyswarm.engine.cuda.rows import CudaRows
 

@@ -7,10 +7,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.utils import check_array
 
 from fuzzyswarm.estimators import parameters as rules
-from fuzzyswarm.estimators.inputs import refuse_other_columns
 from fuzzyswarm.jobs.cluster import (
     angle_of,
     build_model,
@@ -24,6 +22,7 @@ from fuzzyswarm.jobs.comparison import Comparison
 from fuzzyswarm.jobs.result import known_classes, naming_cells
 from fuzzyswarm.jobs.trials import KMEANS, Arena, Trial, estimator_for, still_kept
 from fuzzyswarm.methods import METHODS
+from fuzzyswarm.metrics.inputs import as_matrix
 from fuzzyswarm.progress import Progress
 from fuzzyswarm.tables import Table, read_table
 from fuzzyswarm.tables.folder import ResultFolder
@@ -184,16 +183,12 @@ def _table_of(X: Any, y: Any) -> Table:
     if isinstance(X, Table):
         table = X
     else:
-        if hasattr(X, "columns"):
-            refuse_other_columns(X)
-        elif isinstance(X, np.ma.MaskedArray):
-            X = np.ma.filled(X.astype(np.float64), np.nan)
-        values = check_array(X, dtype=np.float64, order="C", ensure_all_finite="allow-nan")
+        values = as_matrix(X, "X", dtype=np.float64, order="C", ensure_all_finite="allow-nan")
         names = getattr(X, "columns", [f"x{j}" for j in range(values.shape[1])])
         table = Table.of(values, list(map(str, names)))
     if y is None:
         return table
-    classes = np.asarray(y, dtype=object).ravel()
+    classes = np.asarray(y.tolist() if np.ma.isMaskedArray(y) else y, dtype=object).ravel()
     if len(classes) != len(table.values):
         raise ValueError(f"y has {len(classes):,} labels, but X has {len(table.values):,} rows")
     # pandas' NA has no truth value, so it is known by its text.

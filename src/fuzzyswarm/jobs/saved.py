@@ -1,21 +1,24 @@
 """Saved models: JSON, never a pickle, so that opening one runs no code."""
 
 import json
+import math
 import os
 import tempfile
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fuzzyswarm.estimators.records import from_record, to_record
+from fuzzyswarm.metrics.inputs import as_matrix
 from fuzzyswarm.tables import Scaling, Table
 from fuzzyswarm.tables.limits import MAX_MODEL_BYTES
 from fuzzyswarm.tables.request import Template, refuse_missing
 
 FORMAT = "fuzzyswarm model"
 FORMAT_VERSION = 1
+_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class TableModel:
         if hasattr(X, "columns"):
             refuse_missing(features, list(X.columns))
             X = X[features]
-        values = np.asarray(X, np.float64)
+        values = as_matrix(X, "X", dtype=np.float64, ensure_2d=False, ensure_min_samples=0)
         if values.ndim != 2 or values.shape[1] != len(features):
             raise ValueError(f"X has the shape {values.shape}, but needs {len(features)} columns")
         rows, reasons = self.scaling.apply(Table.of(values, features))
@@ -87,7 +90,16 @@ def _table_model(estimator: Any, table: dict[str, Any]) -> TableModel:
     if not len(names) == len(template.features) == columns:
         raise ValueError("its columns and its centres do not match")
     scaling.check(columns)
+    if scaling.offset and scaling.spread:  # NumPy keeps very large whole numbers as objects.
+        offset, spread = np.array([scaling.offset, scaling.spread], np.float64).tolist()
+        scaling = replace(scaling, offset=offset, spread=spread)
     return TableModel(estimator, template, scaling, profiles)
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError("it holds a number that is not finite")
+    return number
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
@@ -111,12 +123,14 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     except OSError as error:
         raise ValueError(f"{path}: cannot read the model: {error.strerror}") from error
     try:
-        record = json.loads(content) if b"{" in content[:64] else {}
+        record = {}
+        if b"{" in content[:64]:
+            record = json.loads(content, parse_float=_finite, parse_constant=_finite)
         is_model = record.get("format") == FORMAT
         if is_model and record["format_version"] <= FORMAT_VERSION:
             estimator = from_record(record)
             return _table_model(estimator, record["table"]) if "table" in record else estimator
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+    except _DAMAGE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{path}: the model is damaged: {cause}") from error
     if not is_model:

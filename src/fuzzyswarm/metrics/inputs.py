@@ -1,9 +1,11 @@
-"""Checks and distances that the indices share."""
+"""Checks of a user's matrices, and the distances that the indices share."""
 
+import re
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from fuzzyswarm.engine.cpu.crew import thread_count
@@ -11,6 +13,12 @@ from fuzzyswarm.engine.geometries import Euclidean
 from fuzzyswarm.engine.layout import Array, Maths
 from fuzzyswarm.engine.local import LocalRows
 from fuzzyswarm.engine.rules.base import Fuzzy
+
+FLOATS = [np.float64, np.float32]
+_NUMERIC_DTYPE = re.compile(r"u?int\d|float|double|bool|decimal", re.IGNORECASE)
+# By name, since pandas may not be installed.
+_MISSING_TYPES = {"NAType", "NaTType", "MaskedConstant"}
+_TIME_TYPES = {"datetime64", "timedelta64"}
 
 
 def last_step(model: Any, X: Any) -> tuple[Any, Any]:
@@ -25,9 +33,58 @@ def last_step(model: Any, X: Any) -> tuple[Any, Any]:
     return model, X
 
 
-def as_matrix(values: ArrayLike, name: str) -> Array:
-    dtypes = [np.float64, np.float32]
-    return np.asarray(check_array(values, dtype=dtypes, ensure_all_finite=False, input_name=name))
+def _is_missing(cell: Any) -> bool:
+    kind = type(cell).__name__
+    return kind in _MISSING_TYPES or (kind in _TIME_TYPES and bool(np.isnat(cell)))
+
+
+def _with_nan(values: Any, name: str) -> Array:
+    """Return an array with NaN for each missing cell, however it was marked."""
+    if isinstance(values, list | tuple) and any(map(np.ma.isMaskedArray, values)):
+        values = np.ma.array(values)
+    array = np.asarray(values)
+    kinds = {array.dtype.type.__name__}
+    if np.ma.is_masked(values) and not kinds & _TIME_TYPES:
+        array = np.where(np.ma.getmaskarray(values), np.nan, array)
+    cell_types = set(map(type, array.flat)) if array.dtype == object else ()
+    if any(kind.__name__ in _MISSING_TYPES | _TIME_TYPES for kind in cell_types):
+        array = np.where(np.vectorize(_is_missing)(array), np.nan, array)
+        kinds = {type(cell).__name__ for cell in array.flat}
+    # NumPy would turn these into counts of their unit, and NaT into -9e18.
+    if kinds & _TIME_TYPES:
+        raise ValueError(f"{name} holds dates or durations. Convert them to numbers.")
+    return array
+
+
+def _column(frame: Any, position: int, name: str) -> Array:
+    try:
+        column = _with_nan(getattr(frame, "iloc", frame)[:, position], name)
+        return np.asarray(
+            check_array(
+                column[:, None], dtype=np.float64, ensure_all_finite=False, ensure_min_samples=0
+            )
+        )
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"Column {frame.columns[position]!r} of {name} does not hold numbers. "
+            "Drop it, or encode it as numbers."
+        ) from error
+
+
+def as_matrix(values: Any, name: str, **checks: Any) -> Array:
+    """Return floats, with NaN for each missing cell. `checks` go to `check_array`."""
+    checks = {"dtype": FLOATS, "ensure_all_finite": False} | checks
+    if hasattr(values, "columns") and hasattr(values, "dtypes"):
+        if not all(_NUMERIC_DTYPE.match(str(dtype)) for dtype in set(values.dtypes)):
+            values = np.hstack([_column(values, j, name) for j in range(len(values.columns))])
+    elif hasattr(values, "obs_names"):
+        # Each row of an AnnData is an AnnData again, so NumPy would descend into it without end.
+        raise TypeError(f"{name} is an AnnData. Pass a dense matrix, such as adata.to_df().")
+    elif not issparse(values):
+        if isinstance(values, list | tuple):
+            checks["dtype"] = np.float64
+        values = _with_nan(values, name)
+    return np.asarray(check_array(values, input_name=name, **checks))
 
 
 def as_memberships(memberships: ArrayLike, shape: tuple[int, int] | None = None) -> Array:
@@ -49,7 +106,7 @@ def as_memberships(memberships: ArrayLike, shape: tuple[int, int] | None = None)
 def describe(X: ArrayLike, centers: ArrayLike, *names: str) -> list[Array]:
     """Return the named descriptions of the rows, in squared Euclidean distance to the centres."""
     rows = LocalRows(as_matrix(X, "X"), threads=thread_count(None))
-    state = check_array(centers, dtype=np.float64, input_name="centers")
+    state = as_matrix(centers, "centers", dtype=np.float64, ensure_all_finite=True)
     if state.shape[1] != rows.shape[1]:
         raise ValueError(f"X has {rows.shape[1]} columns, but centers has {state.shape[1]}.")
     return rows.describe(Maths(Euclidean(rows.shape[1]), Fuzzy(2.0)), state, *names)

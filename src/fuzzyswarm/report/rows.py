@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fuzzyswarm.metrics.inputs import as_matrix
+
 SAMPLE_ROWS = 5000
 _SAMPLE_CELLS, _BLOCK_CELLS = 4_000_000, 500_000
 _LEAST_SHOWN = 10
@@ -16,7 +18,7 @@ def take(rows: Any, index: Any) -> Any:
     """Return some rows. A data frame stays one, so that the model can check its columns."""
     if hasattr(rows, "columns"):
         return getattr(rows, "iloc", rows)[index]
-    return np.asarray(rows)[index]
+    return (rows if isinstance(rows, np.ndarray) else as_matrix(rows, "X"))[index]
 
 
 def _shuffled(count: int) -> np.ndarray:
@@ -30,7 +32,7 @@ def sample_size(columns: int) -> int:
 def plain_sample(rows: Any) -> np.ndarray:
     """Return random rows that depend on no model."""
     index = np.sort(_shuffled(len(rows))[: sample_size(np.shape(rows)[1])])
-    return np.asarray(take(rows, index), dtype=float)
+    return as_matrix(take(rows, index), "X", dtype=np.float64)
 
 
 def column_means(values: np.ndarray) -> np.ndarray:
@@ -60,7 +62,7 @@ def shown_rows(model: Any, rows: Any) -> Shown:
     sample = take(rows, order[chosen])
     is_fuzzy, has_sets = hasattr(model, "predict_proba"), hasattr(model, "predict_sets")
     return Shown(
-        np.asarray(sample, dtype=float),
+        as_matrix(sample, "X", dtype=np.float64),
         labels[chosen],
         model.predict_proba(sample).max(axis=1) if is_fuzzy else np.ones(len(sample)),
         ~model.predict_sets(sample)[0].any(axis=1) if has_sets else None,
