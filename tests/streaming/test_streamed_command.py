@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import socket
+from concurrent.futures import CancelledError
 from pathlib import Path
 
 import numpy as np
@@ -172,10 +173,22 @@ def test_a_cluster_is_sent_the_rows(monkeypatch):
         run("cluster table.csv -c 3 -o local")
         assert_same_results("remote", "local")
 
-        def lose_a_worker(model, array):
-            holder = next(workers[0] for workers in client.who_has().values() if workers)
-            os.kill(client.run(os.getpid)[holder], signal.SIGKILL)
-            model.fit(array)
+        get, calls = Client.get, []
 
-        monkeypatch.setattr("fuzzyswarm.jobs.cluster.fit_recording_warnings", lose_a_worker)
-        assert "lost a worker" in run(command, 1)
+        def lose_a_worker(*arguments, **options):
+            calls.append(1)
+            if len(calls) in (1, 3):
+                blocks = (held for key, held in client.who_has().items() if "block-" in str(key))
+                os.kill(client.run(os.getpid)[next(filter(None, blocks))[0]], signal.SIGKILL)
+            return get(*arguments, **options)
+
+        monkeypatch.setattr(Client, "get", lose_a_worker)
+        run(command.replace("-o remote", "-o resent"))
+        assert len(calls) > 3
+        assert_same_results("resent", "local")
+
+        def lose_every_pass(*arguments, **options):
+            raise CancelledError
+
+        monkeypatch.setattr(Client, "get", lose_every_pass)
+        assert "keeps losing workers" in run(command, 1)

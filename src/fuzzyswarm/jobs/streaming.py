@@ -158,21 +158,14 @@ class Stream:
 
         with self._naming_cells(), ExitStack() as stack:
             filled, width = [], len(self.table.block(0).features)
-            if self._client:
-                stack.enter_context(workers.refusing_loss())
+            sent = workers.SentBlocks(self._client) if self._client else None
             for index in self.steps("Sending"):
                 file, shape = self._file("rows", index), (self._heights[index], width)
-                if shape[0] and self._client:
-                    chunk = self._client.scatter(np.load(file), hash=False, direct=False)
-                elif shape[0]:
-                    chunk = dask.delayed(np.load)(file)
-                else:
-                    continue
-                filled.append(da.from_delayed(chunk, shape, np.float64))
+                if shape[0]:
+                    chunk = sent.send(file) if sent else dask.delayed(np.load)(file)
+                    filled.append(da.from_delayed(chunk, shape, np.float64))
             local = {"scheduler": "threads", "num_workers": thread_count(threads)}
-            stack.enter_context(
-                dask.config.set({"scheduler": self._client} if self._client else local)
-            )
+            stack.enter_context(dask.config.set({"scheduler": sent} if sent else local))
             self._bar.close()  # The fit shows a bar of its own.
             yield da.concatenate(filled)
         self._show_progress()
