@@ -1,5 +1,7 @@
 """The warnings and errors that a fit can give."""
 
+from typing import Any
+
 
 class UnreadableRowError(ValueError):
     """A row has no finite distance to a centre. `column` is None if no one cell is at fault."""
@@ -25,9 +27,15 @@ class CollapseWarning(FitWarning):
     """Centres coincide, so the memberships say little."""
 
 
-class NotConvergedWarning(FitWarning):
-    """The centres were still moving after `max_iter` updates."""
-
-
 class NoStructureWarning(FitWarning):
     """The chosen count separates the rows no better than it separates noise."""
+
+
+def __getattr__(name: str) -> Any:
+    """Define `NotConvergedWarning` on first use, so that `--help` need not import scikit-learn."""
+    if name != "NotConvergedWarning":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from sklearn.exceptions import ConvergenceWarning
+
+    meaning = {"__doc__": "The centres were still moving after `max_iter` updates."}
+    return globals().setdefault(name, type(name, (FitWarning, ConvergenceWarning), meaning))

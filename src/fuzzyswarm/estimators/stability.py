@@ -12,6 +12,9 @@ from fuzzyswarm.exceptions import FitWarning
 from fuzzyswarm.metrics.inputs import last_step
 from fuzzyswarm.progress import Progress
 
+#: Hennig's guide to the mean Jaccard overlap, from the manual of `clusterboot` in R's fpc.
+HIGHLY_STABLE, UNSTABLE = 0.85, 0.6
+
 
 def cluster_stability(model: Any, X: Any, n_resamples: int = 20, random_state: Any = None) -> Array:
     """Return each cluster's mean Jaccard overlap with its best match in fits to resampled rows.

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from fuzzyswarm.estimators.stability import HIGHLY_STABLE, UNSTABLE
 from fuzzyswarm.report import facts, heat, tables
 from fuzzyswarm.report.curves import plot_convergence, plot_search, plot_selection
 from fuzzyswarm.report.page import Block, Code, Plot, Row, Scale, Section, Text, render_page
@@ -113,7 +114,8 @@ def _sizes(model: Any, summary: dict[str, Any], sums: Tally, gaps: np.ndarray) -
     if summary.get("stability") is not None:
         notes.append(
             "Stability is a cluster's mean Jaccard overlap with its best match in fits to "
-            "resampled rows. Above 0.75 it is found again and again; below 0.5, do not rely on it."
+            f"resampled rows. Above {HIGHLY_STABLE} a cluster is very stable. "
+            f"Under {UNSTABLE}, do not believe it."
         )
     if sums.sets is not None:
         notes.append(
