@@ -9,8 +9,10 @@ from datasets import OPTIMUM_SETS, REAL_TABLES, SYNTHETIC_SETS, load, parse_argu
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
+from sklearn.preprocessing import scale
 
 from fuzzyswarm import FuzzyCMeans, RoughSwarmFCM
+from fuzzyswarm.estimators.cautions import structure_warnings
 from fuzzyswarm.exceptions import CollapseWarning, NoStructureWarning
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.metrics import ari
@@ -144,9 +146,42 @@ def uneven(_):
         print(f"{title:26}", *(f"{score:7.3f}" for score in np.mean(scores, axis=0)))
 
 
+def clouds(folder):
+    def warns(X, count):
+        model = FuzzyCMeans(count, random_state=0)
+        if fit_noting(model, X, NoStructureWarning):
+            return True
+        return count != "auto" and any(structure_warnings(model, X, model.labels_))
+
+    rng = np.random.default_rng(0)
+    kinds = {
+        "correlated": lambda size: rng.normal(size=size) @ rng.normal(size=(size[1], size[1])),
+        "lognormal": lambda size: rng.lognormal(size=size),
+        "exponential": lambda size: rng.exponential(size=size),
+        "t(2)": lambda size: rng.standard_t(2, size),
+        "multivariate t(2)": lambda size: (
+            rng.normal(size=size) / rng.exponential(size=(size[0], 1)) ** 0.5
+        ),
+        "uniform": rng.random,
+    }
+    sizes = [*itertools.product((50, 200, 1000), (1, 2, 5, 30, 200)), (100_000, 2)]
+    print(f"\nSingle clouds that warn, of {2 * len(sizes)}, half of them standardised")
+    print(f"{'':18} chosen   given")
+    for kind, draw in kinds.items():
+        tables = [X for size in sizes for X in (draw(size), scale(draw(size)))]
+        found = (sum(warns(X, count) for X in tables) for count in ("auto", 4))
+        print(f"{kind:18}", *(f"{each:6} " for each in found), flush=True)
+
+    print("Labelled tables that warn, raw or standardised, with the count chosen or given")
+    for name in [*SYNTHETIC_SETS, "birch1", "birch2", *REAL_TABLES]:
+        tables = [load(folder, name, standardise) for standardise in (False, True)]
+        if found := sum(warns(X, count) for X, y in tables for count in ("auto", y.max() + 1)):
+            print(f"{name:18} {found} of 4", flush=True)
+
+
 if __name__ == "__main__":
     folder, sections = parse_arguments(
-        __doc__, {f.__name__: f for f in (optimum, count, real, methods, walk, uneven)}
+        __doc__, {f.__name__: f for f in (optimum, count, real, methods, walk, uneven, clouds)}
     )
     for section in sections:
         section(folder)

@@ -28,7 +28,7 @@ class CollapseWarning(FitWarning):
 
 
 class NoStructureWarning(FitWarning):
-    """The chosen count separates the rows no better than it separates noise."""
+    """The rows look like one cloud, so the clusters are slices of it."""
 
 
 def __getattr__(name: str) -> Any:

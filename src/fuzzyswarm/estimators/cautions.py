@@ -3,6 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from fuzzyswarm.engine.geometries import Angular, embed
+from fuzzyswarm.engine.layout import Array
 from fuzzyswarm.engine.rows import Fit
 from fuzzyswarm.estimators.task import Task
 from fuzzyswarm.exceptions import (
@@ -12,6 +16,7 @@ from fuzzyswarm.exceptions import (
     NotConvergedWarning,
 )
 from fuzzyswarm.search import fuzzifier
+from fuzzyswarm.search.structure import directions_have_valley, is_one_cloud
 
 
 def _collapse(model: Any, task: Task) -> FitWarning:
@@ -43,8 +48,28 @@ def cautions_for(model: Any, task: Task, fit: Fit) -> Iterator[FitWarning]:
             f"Pruning stopped at {least} clusters, since none was small enough to remove, "
             "so no lower count was tried."
         )
-    elif model.n_clusters_ == 1 or model._is_like_noise(task, fit):
+    elif model.n_clusters_ == 1:
+        yield NoStructureWarning("No cluster structure was found: the best count tried is 1.")
+    else:
+        (labels,) = model._describe(task.sample, "labels")
+        yield from structure_warnings(model, task.sample.X, labels, task.sample.weights)
+
+
+def structure_warnings(
+    model: Any, X: Array, labels: Array, weights: Array | None = None
+) -> Iterator[FitWarning]:
+    """Yield a warning if a fitted model's clusters of these rows are slices of one cloud."""
+    # A generator of its own, so that the same fit always gets the same verdict.
+    geometry, rest = model._geometry(), (labels, weights, np.random.default_rng(0))
+    points = embed(geometry, X)
+    if isinstance(geometry, Angular):
+        # Scaling to length 1 bends one cloud, but uneven lengths can hide clusters of directions.
+        is_sliced = is_one_cloud(X, *rest) and not directions_have_valley(points, *rest)
+    else:
+        is_sliced = is_one_cloud(points, *rest)
+    if is_sliced:
         yield NoStructureWarning(
-            f"No cluster structure was found: the best count tried, {model.n_clusters_}, "
-            "separates these rows no better than it separates uniform noise."
+            "No cluster structure was found: the rows look like one cloud, so the "
+            f"{model.n_clusters_} clusters are slices of it. Slices can be useful, but they are "
+            "not separate groups."
         )

@@ -49,15 +49,6 @@ class EllipticClusterer(FuzzyClusterer):
     def _is_blurred(self, task: Task, fit: Fit) -> bool:
         return self._has_collapsed(task, fit)
 
-    def _is_like_noise(self, task: Task, fit: Fit) -> bool:
-        """Judge the rows in the metric that makes the clusters round, on average."""
-        inverses = np.linalg.inv(self.precisions_)
-        variances, axes = np.linalg.eigh(inverses.mean(axis=0))
-        whiten = (axes / np.sqrt(variances / variances.max())) @ axes.T
-        points = task.points.like(task.points.filled @ whiten)
-        m = min(self.m_, fuzzifier.automatic_m(points))
-        return counts.is_like_noise(points, fit.centers @ whiten, m, task.rng)
-
     def _criterion(self, task: Task, sample: Sample, centers: Array) -> float:
         """Fit the method roughly from FCM's centres, and return its information criterion."""
         raise NotImplementedError

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fuzzyswarm.estimators import cluster_stability
+from fuzzyswarm.estimators.cautions import structure_warnings
 from fuzzyswarm.exceptions import FitWarning
 from fuzzyswarm.jobs.command import command_for
 from fuzzyswarm.jobs.oversampling import synthetic_rows
@@ -145,9 +146,20 @@ def cluster_file(
                 synthetic_rows=None if synthetic is None else len(synthetic),
                 **known,
             )
+        result.warnings.extend(_test_given_count(result))
         if folder:
             folder.write(result.writers(), result.summary)
     return result
+
+
+def _test_given_count(result: Clustering) -> list[str]:
+    """Warn of one cloud, which an estimator does only when it chooses the count."""
+    model = result.model
+    with recording_warnings() as messages:
+        if model.selection_ is None and model.n_clusters_ > 1:
+            for warning in structure_warnings(model, result.rows, result.labels):
+                warnings.warn(warning, stacklevel=2)
+    return messages
 
 
 def angle_of(model: Any) -> str | None:
