@@ -19,7 +19,7 @@ from fuzzyswarm.engine.layout import Array
 from fuzzyswarm.engine.seeding import seed
 from fuzzyswarm.search.axes import principal_axes
 
-_LEVEL = 0.01  # of each of three tests, so that about 97% of single clouds pass them all
+_LEVEL = 0.01  # of each of three tests, so that well over 9 in 10 single clouds pass them all
 _LEAST_ROWS = 30  # among fewer, even plain clusters may not reach that level
 _MOST_ROWS, _MOST_CELLS = 8192, 2**20  # more would cost time, and show only faint valleys
 _ROWS_FOR_A_CLUSTER = 200  # kept whatever those bounds say, so that a rare cluster still shows
@@ -30,6 +30,7 @@ _RIDGE = 1e-3  # of the largest variance, so that rounding noise is not stretche
 _CYLINDER_SHARE = 0.8  # of two clusters' rows. The outermost would let other clusters in
 _BINS = 12  # between two centres, so that a window of two finds a gap of a sixth of the way
 _PEAK_BINS, _VALLEY_BINS = (2, 4, 6), (2, 4, 6, 8)  # from that narrowest to most of the way
+_VALLEY_DENSITY = 0.75  # of its peaks', at most. Among so many windows, flat rows dip a little
 _SCORED_ROWS = 500  # among more, a slight bend in one cloud would be significant
 _SCORED_AXES = 3  # their 10 third moments are as many as 50 rows can estimate
 
@@ -103,11 +104,12 @@ def _has_valley(X: Array, labels: Array, weights: Array) -> bool:
     if len(groups) < 2:
         return False
     # A line fitted to the rows that test it would find a valley in any table of many columns.
-    folds = [_Fold(X, weights, groups, half) for half in (0, 1)]
+    first, second = (_Fold(X, weights, groups, half) for half in (0, 1))
+    distances = cdist(first.centers, first.centers) + cdist(second.centers, second.centers)
     bars = _LEVEL * np.arange(1, len(groups)) / (len(groups) - 1)
     p_values = []
-    for pair in _neighbours(sum(cdist(fold.centers, fold.centers) for fold in folds)):
-        p_values.append(_valley_p_value(sum(fold.histogram(*pair) for fold in folds)))
+    for pair in _neighbours(distances):
+        p_values.append(_valley_p_value(first.histogram(*pair) + second.histogram(*pair)))
         if (np.sort(p_values) <= bars[: len(p_values)]).any():
             return True
     return False
@@ -180,7 +182,7 @@ def _valley_p_value(histogram: Array) -> float:
     valley = np.flatnonzero(np.isin(widths, _VALLEY_BINS) & is_between)[:, None]
     peak = np.flatnonzero(np.isin(widths, _PEAK_BINS) & (squares > 0))
     rows_per_weight = (sums[peak] + sums[valley]) / (squares[peak] + squares[valley])
-    share = widths[peak] / (widths[peak] + widths[valley])
+    share = widths[peak] / (widths[peak] + _VALLEY_DENSITY * widths[valley])
     p = betainc(sums[peak] * rows_per_weight, sums[valley] * rows_per_weight + 1, share)
     left = p.min(axis=1, where=ends[peak] <= starts[valley], initial=1)
     right = p.min(axis=1, where=starts[peak] >= ends[valley], initial=1)
@@ -189,7 +191,7 @@ def _valley_p_value(histogram: Array) -> float:
 
 def _normal_scores(X: Array, rng: np.random.Generator) -> Array:
     """Give each column the values of a normal sample, in its own order. Ties fall at random."""
-    scores, order = np.empty(X.shape), np.lexsort((rng.random(X.shape), X), axis=0)
+    scores, order = np.empty(X.shape), np.lexsort(np.array([rng.random(X.shape), X]), axis=0)
     np.put_along_axis(scores, order, ndtri((np.arange(len(X)) + 0.5) / len(X))[:, None], axis=0)
     return scores
 
