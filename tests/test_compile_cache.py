@@ -15,6 +15,8 @@ from numba.core.compiler_lock import global_compiler_lock
 from fuzzyswarm.engine import caching
 from fuzzyswarm.engine.compiling import callback
 from fuzzyswarm.engine.course import ONE_UPDATE
+from fuzzyswarm.engine.geometries import Euclidean
+from fuzzyswarm.engine.layout import Maths, lay_out
 
 KERNELS = """
 from fuzzyswarm.engine.compiling import hook, kernel
@@ -36,9 +38,13 @@ def apply(job):
 """
 RULE = """
 from typing import NamedTuple
+from fuzzyswarm.engine.layout import Needs
 
 class Scaled(NamedTuple):
     factor: float
+
+    def needs(self):
+        return Needs()
 
     def scale(self, x):
         return self.factor * x
@@ -83,6 +89,15 @@ def test_a_second_run_loads_kernels_and_callbacks(load):
 def test_a_users_rule_leaves_nothing_for_another_run_to_load(load, folder):
     assert load().apply((load(RULE, "own_rule").Scaled(2.0), 3.0)) == 6
     assert files_in(folder) == []
+
+
+def test_a_rule_that_is_defined_again_in_one_run_uses_its_new_code(load):
+    apply = load().apply
+    for source, expected in ((RULE, 6), (RULE.replace("* x", "+ x"), 5)):
+        # Numba remembers a name for the whole process, so no other test may use this one.
+        rule = load(source.replace("Scaled", "Redefined"), "own_rule").Redefined(2.0)
+        lay_out(Maths(Euclidean(1), rule), 2)
+        assert apply((rule, 3.0)) == expected
 
 
 def test_an_edit_replaces_the_cached_code(load, folder, monkeypatch):

@@ -18,7 +18,7 @@ LAYERS = [
     {"search"},
     {"metrics"},
     {"engine"},
-    {"exceptions", "methods", "progress", "words"},
+    {"caching", "exceptions", "methods", "progress", "words"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 

@@ -1,6 +1,6 @@
 """The warnings and errors that a fit can give."""
 
-from typing import Any
+from sklearn.exceptions import ConvergenceWarning
 
 
 class UnreadableRowError(ValueError):
@@ -31,11 +31,5 @@ class NoStructureWarning(FitWarning):
     """The rows look like one cloud, so the clusters are slices of it."""
 
 
-def __getattr__(name: str) -> Any:
-    """Define `NotConvergedWarning` on first use, so that `--help` need not import scikit-learn."""
-    if name != "NotConvergedWarning":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from sklearn.exceptions import ConvergenceWarning
-
-    meaning = {"__doc__": "The centres were still moving after `max_iter` updates."}
-    return globals().setdefault(name, type(name, (FitWarning, ConvergenceWarning), meaning))
+class NotConvergedWarning(FitWarning, ConvergenceWarning):
+    """The centres were still moving after `max_iter` updates."""

@@ -15,7 +15,6 @@ from typing import Any, NoReturn
 
 import typer
 
-from fuzzyswarm.exceptions import FitWarning
 from fuzzyswarm.words import visible
 
 _INTERRUPTED = 130  # what a shell reports after Ctrl-C
@@ -50,9 +49,12 @@ def running_a_job(quiet: bool) -> Iterator[None]:
     logger.addHandler(handler)
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
     try:
-        # The command prints the fit's warnings itself, without Python's source lines.
-        with _stopping_on_signals(), warnings.catch_warnings(action="ignore", category=FitWarning):
-            yield
+        with _stopping_on_signals():
+            from fuzzyswarm.exceptions import FitWarning
+
+            # The command prints the fit's warnings itself, without Python's source lines.
+            with warnings.catch_warnings(action="ignore", category=FitWarning):
+                yield
     except (ValueError, OSError) as error:
         _fail(str(error), 1)
     except MemoryError:

@@ -111,6 +111,18 @@ def hook(default: Function) -> Function:
     return cast(Function, _register(call, choose))
 
 
+_CLASS_NAMED: dict[str, type] = {}
+
+
+def give_unique_name(kind: type) -> None:
+    """Rename a NamedTuple class if another has its name, as when a notebook's cell is run again.
+
+    Numba picks compiled code by a tuple's name and fields, so it would run the earlier class's.
+    """
+    while _CLASS_NAMED.setdefault(kind.__name__, kind) is not kind:
+        kind.__name__ += "_"
+
+
 class _CompileNotice(event.Listener):
     """Says once why the first use is slow."""
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fuzzyswarm.engine.compiling import portable
+from fuzzyswarm.engine.compiling import give_unique_name, portable
 
 Array = np.ndarray[Any, Any]
 
@@ -121,6 +121,8 @@ def _lay_out(needs: Needs, space: Space, clusters: int, columns: int) -> Layout:
 
 
 def lay_out(maths: Maths, clusters: int) -> Layout:
+    for part in maths:  # Every pass is laid out before it reaches compiled code.
+        give_unique_name(type(part))
     return _lay_out(maths.rule.needs(), maths.geometry.space(), clusters, maths.geometry.columns)
 
 

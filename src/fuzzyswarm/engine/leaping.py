@@ -93,7 +93,7 @@ def leap(slots: Array, status: Array) -> None:
         status[REACH] *= 2
     status[LEAPT] = status[STEPS] > 1
     for i in range(size):
-        leaps = slots[MASS, i] > 0
+        leaps = slots[MASS, i] > 0 and length < math.inf  # a curvature near 0 can overflow
         slots[STATE, i] = (
             slots[STATE, i] - stretch * slots[GRADIENT, i] if leaps else slots[PROPOSAL, i]
         )

@@ -47,6 +47,7 @@ def _seed(
     running_sums: Array,
     drawn: Array,
     chosen: Array,
+    inertias: Array,
 ) -> None:
     columns, strips, trials = geometry.columns, len(running_sums), len(drawn)
     weights = vectors_in(scratch)
@@ -91,21 +92,26 @@ def _seed(
         for trial in range(count):
             if lane_sum(potentials[trial]) < lane_sum(potentials[best]):
                 best = trial
-        chosen[j] = drawn[best]
+        chosen[j], inertias[j] = drawn[best], lane_sum(potentials[best])
         for s in range(strips):
             closest[s] = minimum(distances[s * trials + best], closest[s])
             chances[s] = weights[s] * closest[s]
 
 
-def seed(X: Array, weights: Array | None, count: int, rng: np.random.Generator) -> Array:
-    """Return `count` rows of X that lie far apart. X has no missing cell, and weights its type."""
-    (rows, columns), trials = X.shape, 2 + int(math.log(count))
+def seed(
+    X: Array, weights: Array | None, count: int, rng: np.random.Generator, trials: int = 0
+) -> tuple[Array, Array]:
+    """Return `count` rows of X that lie far apart, and the inertia after each was added.
+
+    Each is the best of `trials` draws. X has no missing cell, and the weights have its type.
+    """
+    (rows, columns), trials = X.shape, trials or 2 + int(math.log(count))
     lanes = VECTOR_BYTES // X.itemsize
     strips = -(-rows // lanes)
     vectors = 1 + strips * (3 + trials + columns) + trials + WIDEST_SQUARE
     scratch = np.empty(vectors * lanes + trials * columns, X.dtype)
     drawn, chosen = np.empty(trials, np.intp), np.empty(count, np.intp)
     fractions = rng.random((count, trials))
-    source = Source.of(X, weights)
-    _seed(Euclidean(columns), source, fractions, scratch, np.empty(strips), drawn, chosen)
-    return X[chosen].astype(np.float64)
+    source, inertias = Source.of(X, weights), np.empty(count)
+    _seed(Euclidean(columns), source, fractions, scratch, np.empty(strips), drawn, chosen, inertias)
+    return X[chosen].astype(np.float64), inertias

@@ -31,11 +31,23 @@ from fuzzyswarm.engine.course import (
     Stop,
 )
 from fuzzyswarm.engine.geometries import settle
-from fuzzyswarm.engine.layout import OBJECTIVE, Array, Layout, Maths, Sums, mass_of, origin_of
+from fuzzyswarm.engine.layout import (
+    OBJECTIVE,
+    Array,
+    Layout,
+    Maths,
+    Sums,
+    mass_of,
+    moment_of,
+    origin_of,
+)
 from fuzzyswarm.engine.leaping import leap
 from fuzzyswarm.engine.rules.base import blend, retune
 
 _BAND_STEPS = 50
+_UNDERFLOW = 1e-30  # under this share of a cluster's mass, a float32 sum has lost its digits
+# Under this share of the mean mass, the objective could not check a coordinate's long step.
+_LEAST_MASS = 1e-3
 
 
 def begin(layout: Layout, state: Array, stop: Stop, descends: bool, dtype: Any) -> Course:
@@ -65,20 +77,42 @@ def _move_to(slots: Array, slot: Any) -> None:
 
 
 @routine
+def _column_mean(sums: Sums, column: int) -> float:
+    """Return a lifted column's weighted mean over all clusters, about the origin."""
+    moment = mass = 0.0
+    for j in range(sums.layout.clusters):
+        moment += moment_of(sums, 0, j, column)
+        mass += mass_of(sums, 0, j, column)
+    return moment / mass
+
+
+@routine
 def propose(geometry: Any, rule: Any, sums: Sums, course: Course) -> None:
     """Write the textbook update of the state to the proposal, and each coordinate's mass."""
     layout, state, proposal = sums.layout, course.states[STATE], course.states[PROPOSAL]
     origin, means = course.spare[0], course.spare[1]
+    mean_mass = 0.0
     for column in range(layout.columns):
         origin[column] = origin_of(layout, state, column)
+        for j in range(layout.clusters):
+            mean_mass += mass_of(sums, 0, j, column)
+    mean_mass /= layout.clusters * layout.columns
     for j in range(layout.clusters):
+        cluster_mass = 0.0
+        for column in range(layout.columns):
+            cluster_mass += mass_of(sums, 0, j, column)
         for column in range(layout.width):
-            means[column] = blend(rule, sums, j, column)
+            # Where none of a cluster's rows has a value, the column's mean is the safest guess.
+            is_unseen = mass_of(sums, 0, j, column) < _UNDERFLOW * cluster_mass
+            means[column] = (
+                _column_mean(sums, column) if is_unseen else blend(rule, sums, j, column)
+            )
         settle(geometry, means)
         for column in range(layout.columns):
             moved = origin[column] + means[column]
             proposal[j, column] = moved if moved == moved else state[j, column]
-            course.states[MASS, j, column] = mass_of(sums, 0, j, column)
+            mass = mass_of(sums, 0, j, column)
+            course.states[MASS, j, column] = mass if mass >= _LEAST_MASS * mean_mass else 0.0
         for column in range(layout.columns, state.shape[1]):
             proposal[j, column] = state[j, column]
     retune(rule, sums, proposal[:, layout.columns :])

@@ -3,7 +3,6 @@
 import sys
 import warnings
 from dataclasses import KW_ONLY, dataclass
-from functools import cache
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
@@ -14,7 +13,6 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import ThreadpoolController
 
 from fuzzyswarm.engine.cpu.crew import thread_count
 from fuzzyswarm.engine.geometries import Euclidean, embed, unembed
@@ -24,20 +22,15 @@ from fuzzyswarm.engine.rows import Fit, Rows, Update
 from fuzzyswarm.engine.rules.base import Fuzzy
 from fuzzyswarm.estimators import parameters
 from fuzzyswarm.estimators.backends import as_rows
+from fuzzyswarm.estimators.blas import single_threaded_blas
 from fuzzyswarm.estimators.cautions import cautions_for
 from fuzzyswarm.estimators.task import Task
 from fuzzyswarm.progress import Progress
 from fuzzyswarm.search import counts, fuzzifier, imbalance
 from fuzzyswarm.search.outliers import without_isolated
 from fuzzyswarm.search.sample import Sample, fcm
-from fuzzyswarm.search.starts import start_centers
+from fuzzyswarm.search.starts import start_centers, with_restarts
 from fuzzyswarm.search.swaps import thinned
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
 
 Class = TypeVar("Class", bound=type)
 
@@ -90,8 +83,7 @@ class FuzzyClusterer(
         self._check_parameters()
         self.__dict__.pop("cluster_centers_", None)  # a fit that fails leaves no half-old model
         rows = as_rows(self, X, sample_weight, reset=True)
-        # After a small product, BLAS's idle threads would spin on the cores that the passes need.
-        with Progress(bool(self.verbose)) as progress, _blas().limit(limits=1):
+        with Progress(bool(self.verbose)) as progress, single_threaded_blas():
             task = Task(self, rows, progress)
             task.points = self._points(task)
             task.update = self._update(task)
@@ -168,7 +160,10 @@ class FuzzyClusterer(
         """Return `count` centres among the points. `near` are those that chose the count."""
         points = task.points
         centers = start_centers(points, self.init, count, self.m_, task.rng, near)
-        if not (self.balance and self._searches_start()):
+        if not self._searches_start():
+            return centers
+        centers = with_restarts(points, centers, self.m_, self.m == "auto")
+        if not self.balance:
             return centers
         few = thinned(points, centers, task.rng)
         maths, state = imbalance.balanced(few, fcm(points.shape[1], self.m_), centers)
@@ -228,10 +223,6 @@ class FuzzyClusterer(
             task.points, centers, self.m_
         )
 
-    def _is_like_noise(self, task: Task, fit: Fit) -> bool:
-        centers = embed(self._geometry(), fit.centers)
-        return counts.is_like_noise(task.points, centers, self.m_, task.rng)
-
     def _choose_m(self, task: Task) -> tuple[float, str]:
         if self.m == "schwaemmle":
             m = min(fuzzifier.schwaemmle_m(*task.rows.shape), parameters.MOST_M)
@@ -261,7 +252,7 @@ class FuzzyClusterer(
             if centers is None:
                 centers = unembed(self._geometry(), self._start(task, count, near))
             fit = self._fit_from(task, centers)
-            may_lower = self.m == "auto" and self.m_ > fuzzifier.LEAST_M
+            may_lower = self.m == "auto" and self.m_ > fuzzifier.LEAST_M and self.max_iter
             if not (may_lower and self._is_blurred(task, fit)):
                 return fit
             self.m_, near = fuzzifier.lowered(self.m_), None
@@ -286,7 +277,7 @@ class FuzzyClusterer(
         state, self.cluster_sizes_ = state[order], tallies[SIZE][order]
         self.cluster_centers_ = state[:, :columns].copy()
         self._keep(task, state[:, columns:])
-        self.n_clusters_, self.n_iter_ = len(state), len(fit.history)
+        self.n_clusters_, self.n_iter_ = len(state), min(len(fit.history), self.max_iter)
         self.objective_history_ = np.append(fit.history[1:], self.objective_) * task.weight_unit
         self.objective_ *= task.weight_unit
         self.cluster_sizes_ *= task.weight_unit

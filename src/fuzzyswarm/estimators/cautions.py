@@ -29,6 +29,8 @@ def _collapse(model: Any, task: Task) -> FitWarning:
 
 
 def cautions_for(model: Any, task: Task, fit: Fit) -> Iterator[FitWarning]:
+    if not model.max_iter:  # nothing was fitted
+        return
     empty = int((model.cluster_sizes_ == 0).sum())
     if model._has_collapsed(task, fit):
         yield _collapse(model, task)
@@ -53,6 +55,13 @@ def cautions_for(model: Any, task: Task, fit: Fit) -> Iterator[FitWarning]:
     else:
         (labels,) = model._describe(task.sample, "labels")
         yield from structure_warnings(model, task.sample.X, labels, task.sample.weights)
+    if model.n_clusters != "auto" and task.low < task.high:
+        low, high = model.n_clusters
+        if model.n_clusters_ == high or model.n_clusters_ == low > 2:
+            yield FitWarning(
+                f"The best count, {model.n_clusters_}, is at the end of the range {low} to {high}, "
+                "so a better one may lie beyond it. Widen the range."
+            )
 
 
 def structure_warnings(

@@ -34,6 +34,9 @@ class EllipticClusterer(FuzzyClusterer):
     def _columns(self) -> int:
         return int(self.n_features_in_)
 
+    def _needs_sample(self) -> bool:
+        return True
+
     def _most_clusters(self) -> int:
         return shapes.MOST_CELLS // self.n_features_in_**2
 
@@ -61,7 +64,9 @@ class EllipticClusterer(FuzzyClusterer):
 
 def _fit_shapes(task: Task, sample: Sample, centers: Array, m: float) -> Fit:
     """Run Gustafson-Kessel roughly, from round clusters."""
-    update = shapes.ShapeUpdate(shapes.unit_volumes, task.least_variance)
+    update = shapes.ShapeUpdate(
+        shapes.unit_volumes, task.least_variance, task.sample.incomplete_bounds
+    )
     maths, stop = shapes.fuzzy_maths(sample.shape[1], m), Stop(200, 1e-3 * sample.radius)
     return sample.converge(maths, shapes.round_state(centers), stop, update=update)
 
@@ -69,7 +74,9 @@ def _fit_shapes(task: Task, sample: Sample, centers: Array, m: float) -> Fit:
 def _student_state(task: Task, sample: Sample, fit: Fit) -> Array:
     """Return the mixture that the memberships of a Gustafson-Kessel fit give."""
     maths = shapes.fuzzy_maths(sample.shape[1], fit.maths.rule.m, normalised=True)
-    update = shapes.ShapeUpdate(shapes.student_mixture, task.least_variance)
+    update = shapes.ShapeUpdate(
+        shapes.student_mixture, task.least_variance, task.sample.incomplete_bounds
+    )
     return update(sample, maths, fit.state)[1]
 
 
@@ -98,7 +105,9 @@ class GustafsonKessel(EllipticClusterer):
         return shapes.fuzzy_maths(self._columns(), self.m_).rule
 
     def _update(self, task: Task) -> Update:
-        return shapes.ShapeUpdate(shapes.unit_volumes, task.least_variance)
+        return shapes.ShapeUpdate(
+            shapes.unit_volumes, task.least_variance, task.sample.incomplete_bounds
+        )
 
     def _choose_m(self, task: Task) -> tuple[float, str]:
         m, reason = super()._choose_m(task)
@@ -134,7 +143,8 @@ class GustafsonKessel(EllipticClusterer):
 class MixtureClusterer(EllipticClusterer):
     """A method that ends as a mixture. `log_peaks_` holds each cluster's weighted top density."""
 
-    _allowed: ClassVar = NOT_BALANCED
+    # Centres alone give it no memberships: it needs an update to learn the shapes.
+    _allowed: ClassVar = NOT_BALANCED | {"max_iter": parameters.whole(1, parameters.MOST_STEPS)}
     _fitted: ClassVar[tuple[str, ...]] = ("precisions", "log_peaks")
 
     def _keep(self, task: Task, traits: Array) -> None:
@@ -167,10 +177,9 @@ class GathGeva(MixtureClusterer, GustafsonKessel):
         return shapes.mixture_maths(self._columns(), shapes.FREEDOM).rule
 
     def _update(self, task: Task) -> Update:
-        return shapes.ShapeUpdate(shapes.student_mixture, task.least_variance)
-
-    def _needs_sample(self) -> bool:
-        return True
+        return shapes.ShapeUpdate(
+            shapes.student_mixture, task.least_variance, task.sample.incomplete_bounds
+        )
 
     def _first_state(self, task: Task, centers: Array) -> Array:
         centers = self._settled(task, centers)

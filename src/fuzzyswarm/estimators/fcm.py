@@ -31,7 +31,8 @@ class FuzzyCMeans(FuzzyClusterer):
     Parameters
     ----------
     n_clusters : int, "auto" or (low, high), default="auto"
-        The number of clusters, or a range to choose it from. "auto" is 2 to min(√n, 60).
+        The number of clusters, or a range to choose it from. "auto" is 2 to min(√n, 60),
+        and further if the rows show more.
     m : float, "auto" or "schwaemmle", default="auto"
         The fuzzifier, above 1. "auto" is 2, or less where 2 would blur the clusters together.
         "schwaemmle" is the estimate that Mfuzz uses.
@@ -41,7 +42,7 @@ class FuzzyCMeans(FuzzyClusterer):
     init : "auto", "k-means++", "random" or array of centres, default="auto"
         "auto" is k-means++ and then a swap search. "random" draws memberships.
     max_iter : int, default=1000
-        The most updates.
+        The most updates. With 0, the centres in `init` stay as they are.
     tol : float, default=1e-5
         Stop once no centre moves by more than this fraction of the rows' median radius.
     accelerate : bool, default=True

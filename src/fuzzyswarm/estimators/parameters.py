@@ -66,7 +66,7 @@ COMMON = {
     "init": Allowed(lambda v: np.ndim(v) == 2, "a 2-d array of centres").or_one_of(
         "auto", "k-means++", "random"
     ),
-    "max_iter": whole(1, MOST_STEPS),
+    "max_iter": whole(0, MOST_STEPS),
     "tol": number_from(0),
     "accelerate": FLAG,
     "balance": FLAG,

@@ -16,10 +16,13 @@ from fuzzyswarm.search import shapes, warping
 from fuzzyswarm.search.sample import Sample
 from fuzzyswarm.search.starts import start_centers
 
-_USUAL = shapes.ShapeUpdate(shapes.normal_mixture, 1e-10)
-_THIN = shapes.ShapeUpdate(partial(shapes.normal_mixture, shrinkage=0.01), 1e-10)
 _CLEAR_GAIN = 0.1  # nats for each row and column
 _ROWS_FOR_A_COLUMN = 10
+
+
+def _mixture_update(points: Sample, shrinkage: float) -> Update:
+    reshape = partial(shapes.normal_mixture, shrinkage=shrinkage)
+    return shapes.ShapeUpdate(reshape, 1e-10, points.incomplete_bounds)
 
 
 class _Run(NamedTuple):
@@ -83,9 +86,6 @@ class ShapeAdaptiveFCM(MixtureClusterer):
     def _rule(self) -> Any:
         return shapes.mixture_maths(self._columns(), 0.0).rule
 
-    def _needs_sample(self) -> bool:
-        return True
-
     def _warped(self, rows: Rows) -> Rows:
         return rows.mapped(warping.Warp(*self.warp_).apply, self._columns())
 
@@ -123,22 +123,23 @@ class ShapeAdaptiveFCM(MixtureClusterer):
             centers = warp.apply(task.given_centers)
         centers = centers if self._searches_start() else points.fit_roughly(centers, m).state
         state, m = warping.learn_metric(points, centers, m, self.m == "auto")
-        return _Run(warp, points, self._fit_mixture(points, state, m, _USUAL), m, stretch, _USUAL)
+        update = _mixture_update(points, 0.1)
+        return _Run(warp, points, self._fit_mixture(points, state, m, update), m, stretch, update)
 
     def _thin_run(self, task: Task, usual: _Run) -> _Run:
         """Return a run that can follow thin slanted clusters, if it is clearly the likelier.
 
         FCM cuts such clusters across, and the usual shrinkage then hides their thinness.
         """
-        points, fit = usual.points, usual.fit
+        points, fit, update = usual.points, usual.fit, _mixture_update(usual.points, 0.01)
         centers, whiten = shapes.whitened_start(points, len(fit.state), usual.m, task.rng)
         thin = self._fit_mixture(
-            points, shapes.round_state(centers, whiten @ whiten.T), usual.m, _THIN
+            points, shapes.round_state(centers, whiten @ whiten.T), usual.m, update
         )
-        rival = points.converge(fit.maths, fit.state, Stop(5, -1.0), update=_THIN)
+        rival = points.converge(fit.maths, fit.state, Stop(5, -1.0), update=update)
         gain = (rival.objective - thin.objective) / (points.total_weight * points.shape[1])
 
-        return usual._replace(fit=thin, update=_THIN) if gain > _CLEAR_GAIN else usual
+        return usual._replace(fit=thin, update=update) if gain > _CLEAR_GAIN else usual
 
     def _best_run(self, task: Task, sample: Sample, count: int) -> _Run:
         runs = [self._run(task, sample, count, *each) for each in self._warps(task, sample)]

@@ -32,7 +32,7 @@ class CenterSwarm(FuzzyClusterer):
 
     def _flies(self) -> bool:
         """Say whether the swarm runs. Given centres with `tol=0` ask for textbook updates alone."""
-        return isinstance(self.init, str) or self.tol > 0
+        return isinstance(self.init, str) or (self.tol > 0 and self.max_iter > 0)
 
     def _needs_sample(self) -> bool:
         return self._flies() or super()._needs_sample()

@@ -1,19 +1,23 @@
 """One call of `fit`: its rows, its sample and its settings."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from fuzzyswarm.engine.course import Stop
 from fuzzyswarm.engine.cpu.crew import thread_count
+from fuzzyswarm.engine.geometries import embed
 from fuzzyswarm.engine.layout import Array, Maths
 from fuzzyswarm.engine.rows import Fit, Rows, Update
 from fuzzyswarm.estimators.parameters import generator
 from fuzzyswarm.exceptions import TooFewRowsError
 from fuzzyswarm.progress import Progress
 from fuzzyswarm.search import sample as sampling
-from fuzzyswarm.search.counts import automatic_range
+from fuzzyswarm.search.counts import automatic_range, extended_limit
 from fuzzyswarm.search.sample import Sample
+from fuzzyswarm.search.shapes import MOST_CELLS
+from fuzzyswarm.words import counted
 
 _GLIMPSE_ROWS = 512
 
@@ -30,14 +34,21 @@ class Task:
         self.low, self.high = self._read_counts(estimator.n_clusters)
         if self.low > (most := estimator._most_clusters()):
             raise ValueError(
-                f"{type(estimator).__name__} takes at most {most:,} clusters in {rows.shape[1]:,} "
-                "columns, since each has a covariance matrix. Use fewer columns, as from PCA."
+                f"{type(estimator).__name__} takes at most {math.isqrt(MOST_CELLS // self.low):,} "
+                f"columns with {counted(self.low, 'cluster')}, since each has a covariance matrix, "
+                f"but X has {rows.shape[1]:,}. Use fewer columns, as from PCA."
             )
         self.high = min(self.high, most)
         self.sample = self._draw(estimator)
         #: The sample as the searches see it: Euclidean, and without rows that would mislead them.
         self.points = self.sample
-        self._limit_counts(estimator.n_clusters)
+        if estimator.n_clusters == "auto" and self.given_centers is None:
+            points = self.sample.like(
+                np.nan_to_num(embed(estimator._geometry(), self.sample.filled))
+            )
+            self.high = min(extended_limit(points, self.high), most)
+        if self.given_centers is None or estimator.max_iter:
+            self._limit_counts(estimator.n_clusters)
         #: Where a method first runs: on the sample, unless every update must be a textbook one.
         self.first_rows: Rows = self.sample if self.given_centers is None else rows
         self.update: Update | None = None
@@ -65,6 +76,12 @@ class Task:
             )
         if not np.isfinite(centers).all():
             raise ValueError("init holds NaN or an infinite value.")
+        firsts, places = np.unique(centers, axis=0, return_index=True, return_inverse=True)[1:]
+        for twin in np.flatnonzero(firsts[places] != np.arange(len(centers))):
+            raise ValueError(
+                f"Centres {firsts[places[twin]]} and {twin} of init (counting from 0) are equal, "
+                'so no update could part them. Give distinct centres, or use init="auto".'
+            )
         return centers
 
     def _read_counts(self, n_clusters: Any) -> tuple[int, int]:
@@ -85,12 +102,13 @@ class Task:
         is_glimpse = self.given_centers is not None and not estimator._needs_sample()
         if is_glimpse:
             size = max(_GLIMPSE_ROWS, 2 * self.high)
-        positions, weights = sampling.draw(rows, size, self.rng)
+        rng = sampling.fixed_generator()
+        positions, weights = sampling.draw(rows, size, rng)
         sample = sampling.gather(rows, positions, weights, threads)
         is_whole = len(positions) == rows.shape[0]
         if is_whole or (is_glimpse and sample.distinct(self.high) == self.high):
             return sample
-        return sampling.with_far_rows(rows, sample, positions, self.high, self.rng)
+        return sampling.with_far_rows(rows, sample, positions, self.high, rng)
 
     def _limit_counts(self, n_clusters: Any) -> None:
         distinct = self.sample.distinct(self.high)
@@ -108,5 +126,7 @@ class Task:
         return 1e-12 * self.points.radius**2 or 1e-12
 
     def converge(self, rows: Rows, maths: Maths, state: Array) -> Fit:
+        if not self.stop.max_steps:
+            return Fit(maths, state, np.array([rows.score(maths, state).objective]), True)
         self.progress.stage("Fitting", self.stop.max_steps)
         return rows.converge(maths, state, self.stop, self.progress.reach, self.update)

@@ -1,11 +1,11 @@
 """Methods side by side: their means and deviations, the summary and the files."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar
 
 import polars as pl
 
+from fuzzyswarm.caching import cached_property
 from fuzzyswarm.estimators.records import plain
 from fuzzyswarm.jobs.result import describe_reading
 from fuzzyswarm.jobs.trials import KMEANS, Arena, Trial

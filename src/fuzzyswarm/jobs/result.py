@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from importlib.metadata import version
 from typing import Any, NoReturn
 
@@ -13,6 +12,7 @@ import polars as pl
 from scipy.spatial.distance import pdist
 
 from fuzzyswarm import metrics
+from fuzzyswarm.caching import cached_property
 from fuzzyswarm.estimators.records import plain
 from fuzzyswarm.exceptions import UnreadableRowError
 from fuzzyswarm.jobs.saved import TableModel, model_text

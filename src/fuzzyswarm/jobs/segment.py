@@ -2,12 +2,13 @@
 
 import os
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from importlib.metadata import version
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from fuzzyswarm.caching import cached_property
 from fuzzyswarm.estimators.records import plain
 from fuzzyswarm.images import Picture, Segmentation, read_image, read_mask, segment
 from fuzzyswarm.jobs.cluster import build_model, recording_warnings

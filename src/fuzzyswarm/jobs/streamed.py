@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import fields, replace
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from fuzzyswarm.caching import cached_property
 from fuzzyswarm.jobs.result import (
     Assignment,
     Clustering,

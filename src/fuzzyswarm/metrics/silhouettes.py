@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fuzzyswarm.engine.layout import Array
-from fuzzyswarm.metrics.inputs import as_memberships, describe
+from fuzzyswarm.metrics.inputs import as_matrix, as_memberships, describe
 
 
 def margins_of(memberships: Array) -> Array:
@@ -41,7 +41,7 @@ def fuzzy_silhouette(
 
         matrix = as_memberships(memberships)
         with config_context(working_memory=64):
-            silhouettes = silhouette_samples(X, matrix.argmax(axis=1))
+            silhouettes = silhouette_samples(as_matrix(X, "X"), matrix.argmax(axis=1))
     else:
         (silhouettes,) = describe(X, centers, "silhouettes")
         matrix = as_memberships(memberships, (len(silhouettes), np.shape(centers)[0]))

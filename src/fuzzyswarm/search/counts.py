@@ -7,19 +7,21 @@ from typing import NamedTuple
 import numpy as np
 
 from fuzzyswarm.engine.layout import Array
+from fuzzyswarm.engine.seeding import seed
 from fuzzyswarm.metrics.crisp import calinski_harabasz_of, davies_bouldin_of, group
 from fuzzyswarm.progress import Progress
-from fuzzyswarm.search.sample import Sample, fcm
+from fuzzyswarm.search.sample import Sample, draw, fcm, fixed_generator
 from fuzzyswarm.search.sketch import sketch_of
-from fuzzyswarm.search.swaps import Census, swap_search
+from fuzzyswarm.search.swaps import Census, swap_search, take_census
 
 _MOST_AUTOMATIC = 60
+# The first look for more clusters reaches 8 times the usual limit, at a tenth of the search's cost.
+_PROBE_ROWS, _PROBE_FACTOR = 2048, 8
+# One cloud bends less than the first, or than the second over the count if that is small.
+_LEAST_BEND, _BEND_BY_CHANCE = 0.25, 16
 _RIVAL_MARGIN = 0.1
 _MOST_RIVALS = 3
 _LOOK_AROUND = 2
-_NOISE_MARGIN = 0.04
-_NOISE_ROWS = 4096
-_LEAST_NOISE_ROWS = 50
 
 
 class Indices(NamedTuple):
@@ -44,6 +46,40 @@ class Choice(NamedTuple):
 
 def automatic_range(rows: int) -> tuple[int, int]:
     return 2, max(min(math.isqrt(rows), _MOST_AUTOMATIC), 2)
+
+
+def _elbow(sample: Sample, least: int, most: int, trials: int) -> tuple[Array, float]:
+    """Return the k-means++ seeds up to the sharpest bend in their inertia, and that bend.
+
+    Inertia falls steeply until every cluster has a seed, and slowly after that. In one cloud it
+    falls by the same factor whenever the seeds double, so the bend, a logarithm, is near 0.
+    """
+    seeds, inertias = seed(sample.filled, sample.weights, 2 * most, fixed_generator(), trials)
+    tried = np.arange(least, most + 1)
+    before, at, after = inertias[tried // 2 - 1], inertias[tried - 1], inertias[2 * tried - 1]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        bends = np.nan_to_num(np.log(before / at * (after / at)), nan=-1, posinf=-1)
+    return seeds[: tried[bends.argmax()]], float(bends.max())
+
+
+def extended_limit(sample: Sample, high: int) -> int:
+    """Return `high`, or a larger count if the rows show more clusters than that."""
+    few = sample.subset(*draw(sample, _PROBE_ROWS, fixed_generator()))
+    most = min(few.shape[0] * 3 // 8, _PROBE_FACTOR * high)
+    if most <= high:
+        return high
+    seeds, bend = _elbow(few, high, most, trials=2)
+    if bend < _LEAST_BEND / 2:
+        return high
+    # Few tables come this far, so a second look can afford every row and better seeds.
+    most = min(sample.shape[0] * 3 // 8, len(seeds) * 3 // 2)
+    seeds, bend = _elbow(sample, max(high // 2, 2), most, trials=12)
+    if bend < max(_LEAST_BEND, _BEND_BY_CHANCE / len(seeds)):
+        return high
+    # Outliers take a seed each and bend the curve too, but leave most rows to a few seeds.
+    (labels,) = sample.describe(fcm(sample.shape[1]), seeds, "labels")
+    shares = np.bincount(labels) / len(labels)
+    return max(high, len(seeds) * 9 // 8 + 1) if shares @ shares < 4 / len(seeds) else high
 
 
 def without_least_missed(centers: Array, census: Census) -> Array:
@@ -97,12 +133,19 @@ def choose_count(
     progress.stage("Choosing the count", high - low + 1)
     sketch = sketch_of(sample, high, rng)
     centers, found, indices = sketch.points.seed(high, rng), {}, {}
-    for count in range(high, low - 1, -1):
+    while True:
+        count = len(centers)
         fit, census = swap_search(sketch.points, centers, _for_search(m), patience=1)
         found[count] = sketch.restored(fit.state)
         indices[count] = indices_of(sketch.judged, sketch.for_judging(fit.state), census.labels)
+        progress.reach(high - count + 1)
+        if count == low:
+            break
         centers = without_least_missed(fit.state, census)
-        progress.reach(len(found))
+        # Large counts are dear, so well below the best of them a tenth is dropped at a time.
+        best = max(indices, key=lambda tried: indices[tried].silhouette)
+        while count < 0.8 * best and len(centers) > max(0.9 * count, _MOST_AUTOMATIC, low):
+            centers = without_least_missed(centers, take_census(sketch.points, centers))
     selection = tabulate(indices)
     score = (scaled(selection["silhouette"]) + scaled(selection["calinski_harabasz"])) / 2
     return Choice(found, selection | {"score": score})
@@ -121,7 +164,7 @@ def reconsider(choice: Choice, criterion: Callable[[Array], float]) -> Choice:
         values |= {count: criterion(choice.found[count]) for count in sorted(wanted)}
         best = min(sorted(values), key=values.__getitem__)
         around = range(max(best - _LOOK_AROUND, low), min(best + _LOOK_AROUND, high) + 1)
-        wanted = set(around) - set(values)
+        wanted = set(around) & set(choice.found) - set(values)
     tried = np.isin(choice.selection["n_clusters"], list(values))
     selection = {name: column[tried] for name, column in choice.selection.items()}
     icl = np.array([values[count] for count in sorted(values)])
@@ -135,17 +178,3 @@ def rivals_of(selection: dict[str, Array]) -> list[int]:
     return [
         int(selection["n_clusters"][i]) for i in others if score[i] >= score.max() - _RIVAL_MARGIN
     ]
-
-
-def is_like_noise(sample: Sample, centers: Array, m: float, rng: np.random.Generator) -> bool:
-    """Say whether uniform rows in the same box split into as many clusters about as cleanly."""
-    low, high = sample.bounds
-    # A weight stands for repeated rows, and a handful of noise rows can look like clusters.
-    rows = max(sample.shape[0], int(sample.total_weight), _LEAST_NOISE_ROWS)
-    shape = min(rows, max(_NOISE_ROWS, 50 * len(centers))), sample.shape[1]
-    noise = Sample((rng.random(shape) * (high - low)).astype(sample.dtype), None, sample.threads)
-    chance = swap_search(noise, noise.seed(len(centers), rng), _for_search(m), patience=1)[0].state
-    found = sample.fit_roughly(centers, _for_search(m)).state
-    # A few rows of noise are lumpy, and the best of many counts profits from the lumps.
-    margin = max(_NOISE_MARGIN, 1 / math.sqrt(shape[0]))
-    return mean_silhouette(sample, found) < mean_silhouette(noise, chance) + min(margin, 0.1)

@@ -72,6 +72,10 @@ def lacks_a_core(sample: Sample, centers: Array, m: float) -> bool:
     return True
 
 
+def is_blurred(sample: Sample, centers: Array, m: float) -> bool:
+    return centers_coincide(sample, centers) or lacks_a_core(sample, centers, m)
+
+
 def is_flat(sample: Sample, fit: Fit) -> bool:
     """Say whether hardly any row prefers one cluster to another."""
     few = Sample(sample.X[:: sample.shape[0] // 64 + 1])

@@ -1,10 +1,10 @@
 """The bounded sample on which every search runs."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fuzzyswarm.caching import cached_property
 from fuzzyswarm.engine.course import Stop
 from fuzzyswarm.engine.geometries import Euclidean
 from fuzzyswarm.engine.layout import Array, Maths
@@ -22,6 +22,11 @@ _FAR_SHARE = 0.05
 
 def fcm(columns: int, m: float = 2.0) -> Maths:
     return Maths(Euclidean(columns), Fuzzy(float(m)))
+
+
+def fixed_generator() -> np.random.Generator:
+    """Return a generator for the draws behind m, which should be the same for every seed."""
+    return np.random.default_rng(0)
 
 
 def weighted_median(values: Array, weights: Array | None) -> float:
@@ -74,6 +79,13 @@ class Sample(LocalRows):
     def bounds(self) -> tuple[Array, Array]:
         return self.filled.min(axis=0), self.filled.max(axis=0)
 
+    @cached_property
+    def incomplete_bounds(self) -> tuple[Array, Array]:
+        """The bounds of the columns that have missing cells. The others' are infinite."""
+        is_complete = ~np.isnan(self.X).any(axis=0) | np.isnan(self.X).all(axis=0)
+        low, high = self.bounds
+        return np.where(is_complete, -np.inf, low), np.where(is_complete, np.inf, high)
+
     def distinct(self, enough: int) -> int:
         """Count the distinct rows, up to `enough`."""
         if len({row.tobytes() for row in self.filled[: 2 * enough] + 0.0}) >= enough:
@@ -93,7 +105,7 @@ class Sample(LocalRows):
         return subset
 
     def seed(self, count: int, rng: np.random.Generator) -> Array:
-        return seed(self.filled, self.weights, count, rng)
+        return seed(self.filled, self.weights, count, rng)[0]
 
     def fit_roughly(self, centers: Array, m: float) -> Fit:
         """Run FCM until its objective is known far better than one cluster's share of it."""

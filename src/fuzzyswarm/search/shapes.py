@@ -132,10 +132,13 @@ class ShapeUpdate:
 
     reshape: Callable[[Scatter, Array, float], Array]
     floor: float
+    #: Missing cells are filled by regression, which could carry a centre past these.
+    bounds: tuple[Array, Array]
 
     def __call__(self, rows: Rows, maths: Maths, state: Array) -> tuple[Sums, Array]:
         sums = rows.sums(maths, state)
         scatter = scatter_of(sums, state[:, : rows.shape[1]])
+        np.clip(scatter.means, *self.bounds, out=scatter.means)
         reshaped = self.reshape(scatter, members_of(sums), self.floor)
         others = state[:, reshaped.shape[1] :]
         return sums, np.column_stack([reshaped, others]) if others.size else reshaped

@@ -94,7 +94,7 @@ def _imputed(X: Array, rng: np.random.Generator) -> Array:
 
 
 def _finer_labels(X: Array, rng: np.random.Generator) -> Array:
-    seeds = seed(X, None, min(math.isqrt(len(X)) // 2, _MOST_SEEDS), rng)
+    seeds = seed(X, None, min(math.isqrt(len(X)) // 2, _MOST_SEEDS), rng)[0]
     return np.asarray(cdist(X, seeds, "sqeuclidean").argmin(axis=1))
 
 

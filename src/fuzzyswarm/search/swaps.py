@@ -15,7 +15,7 @@ PATIENCE = 4
 _FAR_ROWS = 8
 _FAR_GAIN = 0.4
 _CLUMPED = 0.8
-_THIN_ROWS = 2048
+THIN_ROWS = 2048
 
 # Two merged clusters keep at least half of what the smaller is missed by, and a split cannot gain
 # more than its cluster's whole error.
@@ -46,7 +46,7 @@ def take_census(sample: Sample, centers: Array) -> Census:
 
 def thinned(sample: Sample, centers: Array, rng: np.random.Generator) -> Sample:
     """Return few enough rows for hundreds of fits, with some of every cluster."""
-    size = max(_THIN_ROWS, 50 * len(centers))
+    size = max(THIN_ROWS, 50 * len(centers))
     if sample.shape[0] <= size:
         return sample
     labels = take_census(sample, centers).labels

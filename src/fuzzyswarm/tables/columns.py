@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import polars as pl
 
+from fuzzyswarm.caching import cached_property
 from fuzzyswarm.tables import names as naming
 from fuzzyswarm.tables.census import Census
 from fuzzyswarm.tables.layout import Layout

@@ -1,12 +1,13 @@
 """The back end for rows on a GPU, or on their way to one."""
 
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, NoReturn
 
 import cupy
 import numpy as np
 
+from fuzzyswarm.caching import cached_property
 from fuzzyswarm.engine.addresses import Outputs, Source, address_of
 from fuzzyswarm.engine.compiling import kernel
 from fuzzyswarm.engine.cpu.sweep import stage
