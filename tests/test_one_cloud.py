@@ -125,6 +125,7 @@ def test_real_classes_are_not_one_cloud(load):
 def test_touching_and_uneven_clusters_are_not_one_cloud(shared_data, name):
     X = pl.read_csv(shared_data / "bench" / f"{name}.csv").drop("label").to_numpy()
     assert not warns(FuzzyCMeans((2, 20)), X)
+    assert not warns(FuzzyCMeans((2, 20)), scale(X))
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -2,8 +2,8 @@
 
 One cloud has a single peak, and columns of any skew that are tied by their correlations alone (a
 Gaussian or t copula). Two tests look for evidence against that. One seeks a valley in the density
-between neighbouring clusters. The other seeks asymmetry in the columns' normal scores, which shows
-overlapping clusters in too few rows to show a valley.
+between neighbouring clusters, or in a column. The other seeks asymmetry in the columns' normal
+scores, which shows overlapping clusters in too few rows to show a valley.
 """
 
 import math
@@ -19,11 +19,12 @@ from fuzzyswarm.engine.layout import Array
 from fuzzyswarm.engine.seeding import seed
 from fuzzyswarm.search.axes import principal_axes
 
-_LEVEL = 0.01  # of each of three tests, so that well over 9 in 10 single clouds pass them all
+_LEVEL = 0.01  # of each of four tests, so that well over 9 in 10 single clouds pass them all
 _LEAST_ROWS = 30  # among fewer, even plain clusters may not reach that level
 _MOST_ROWS, _MOST_CELLS = 8192, 2**20  # more would cost time, and show only faint valleys
 _ROWS_FOR_A_CLUSTER = 200  # kept whatever those bounds say, so that a rare cluster still shows
 _MOST_SEEDS = 32  # enough to land in neighbouring clusters of a table that has a hundred
+_FEW_COLUMNS = 8  # among more, one column's gap or one thin direction says little of the rows
 _MOST_COLUMNS = 128  # for a covariance matrix, whose cost grows with their square
 _ROWS_FOR_A_COLUMN = 10  # the usual least for estimating one
 _RIDGE = 1e-3  # of the largest variance, so that rounding noise is not stretched into structure
@@ -43,6 +44,7 @@ def is_one_cloud(X: Array, labels: Array, weights: Array | None, rng: np.random.
     return not (
         _has_valley(X, labels, weights)
         or _is_asymmetric(X, weights, rng)
+        or _column_has_valley(X, weights)
         # Too few clusters can each hold several groups, and have no valley between them.
         or _has_valley(X, _finer_labels(X, rng), weights)
     )
@@ -94,6 +96,8 @@ def _imputed(X: Array, rng: np.random.Generator) -> Array:
 
 
 def _finer_labels(X: Array, rng: np.random.Generator) -> Array:
+    if X.shape[1] <= _FEW_COLUMNS:  # or thin clusters would only be cut across
+        X = X @ _whitening(X - np.median(X, axis=0))
     seeds = seed(X, None, min(math.isqrt(len(X)) // 2, _MOST_SEEDS), rng)[0]
     return np.asarray(cdist(X, seeds, "sqeuclidean").argmin(axis=1))
 
@@ -157,10 +161,29 @@ class _Fold:
         own = np.sort(across[(self.labels == a) | (self.labels == b)])
         # In one column, `across` is only rounding error.
         inside = across <= own[int(_CYLINDER_SHARE * len(own))] + 1e-6 * squared_length
-        bins = np.floor((along + 0.5) * _BINS)
-        inside &= (bins >= 0) & (bins < 2 * _BINS)
-        bins, weights = bins[inside].astype(np.intp), self.weights[inside]
-        return np.array([np.bincount(bins, each, 2 * _BINS) for each in (weights, weights**2)])
+        return _histogram(along[inside], self.weights[inside])
+
+
+def _histogram(along: Array, weights: Array) -> Array:
+    """Bin the weights and their squares, for positions that are 0 and 1 at two centres."""
+    bins = np.floor((along + 0.5) * _BINS)
+    inside = (bins >= 0) & (bins < 2 * _BINS)
+    bins, weights = bins[inside].astype(np.intp), weights[inside]
+    return np.array([np.bincount(bins, each, 2 * _BINS) for each in (weights, weights**2)])
+
+
+def _column_has_valley(X: Array, weights: Array) -> bool:
+    """Look between each column's quartiles, since a line of centres can cross a gap aslant."""
+    if X.shape[1] > _FEW_COLUMNS:
+        return False
+    for column in X.T:
+        low, high = np.quantile(column, [0.25, 0.75])
+        # Steps between a few distinct values are no valleys.
+        if len(np.unique(column[(low < column) & (column < high)])) >= 2 * _BINS:
+            histogram = _histogram((column - low) / (high - low), weights)
+            if _valley_p_value(histogram) < _LEVEL / X.shape[1]:
+                return True
+    return False
 
 
 def _whitening(residuals: Array) -> Array:
