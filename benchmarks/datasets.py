@@ -36,7 +36,8 @@ def parse_arguments(description, sections):
 
 def load(folder, name, standardise=False):
     """Return a table's rows, and its labels as numbers or None."""
-    path = next(folder.rglob(f"{name}.csv*"), None)
+    # The tables under mixed/ hold categories, and some share a name with a numeric one.
+    path = next((p for p in folder.rglob(f"{name}.csv*") if p.parent.name != "mixed"), None)
     if path is None:
         raise SystemExit(f"{name}.csv is not under {folder}. Name the folder with --data.")
     table = pl.read_csv(path, infer_schema_length=None)

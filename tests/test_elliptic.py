@@ -154,7 +154,7 @@ def test_noise_has_no_structure(build):
 
 @every_method
 def test_too_many_columns_are_refused(build):
-    with pytest.raises(ValueError, match=r"in 6,000 columns.*PCA"):
+    with pytest.raises(ValueError, match=r"at most 3,535 columns with 2 clusters.*has 6,000.*PCA"):
         build(2).fit(np.eye(5, 6000))
 
 

@@ -172,7 +172,7 @@ def test_an_empty_column_is_named():
         ({"init": "best"}, "init must be"),
         ({"init": [[1, 2]]}, "init has the shape"),
         ({"init": [[1], [2]], "n_clusters": 3}, "init has 2 centres"),
-        ({"max_iter": 0}, "max_iter must be"),
+        ({"max_iter": -1}, "max_iter must be"),
         ({"tol": -1}, "tol must be"),
     ],
 )

@@ -107,7 +107,7 @@ def test_not_converging_is_scikit_learns_warning_too():
 
 def test_the_version_and_the_command_load_no_heavy_library():
     code = (
-        "import sys, fuzzyswarm.cli, fuzzyswarm.exceptions;"
+        "import sys, fuzzyswarm.cli, fuzzyswarm.cli.terminal;"
         "print(fuzzyswarm.__version__, *{'sklearn', 'numba'} & set(sys.modules))"
     )
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from references import LINE, blobs, memberships, squared_distances
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from fuzzyswarm import FuzzyCMeans, GustafsonKessel
+from fuzzyswarm import FuzzyCMeans
 from fuzzyswarm.exceptions import FitWarning
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.search.sample import Sample
@@ -80,11 +80,6 @@ def test_centres_from_outside_give_memberships_even_to_one_row():
 def test_equal_starting_centres_are_named():
     with pytest.raises(ValueError, match="Centres 0 and 2 of init"):
         FuzzyCMeans(init=[[1], [5], [1]]).fit(LINE)
-
-
-def test_a_wide_table_is_told_how_many_columns_fit():
-    with pytest.raises(ValueError, match=r"at most 3,535 columns with 2 clusters.*has 6,000"):
-        GustafsonKessel(2).fit(np.eye(4, 6000))
 
 
 def blas_threads():

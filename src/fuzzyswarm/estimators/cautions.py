@@ -50,7 +50,8 @@ def cautions_for(model: Any, task: Task, fit: Fit) -> Iterator[FitWarning]:
             f"Pruning stopped at {least} clusters, since none was small enough to remove, "
             "so no lower count was tried."
         )
-    elif model.n_clusters_ == 1:
+        return
+    if model.n_clusters_ == 1:
         yield NoStructureWarning("No cluster structure was found: the best count tried is 1.")
     else:
         (labels,) = model._describe(task.sample, "labels")
