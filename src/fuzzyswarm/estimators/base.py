@@ -29,7 +29,7 @@ from fuzzyswarm.progress import Progress
 from fuzzyswarm.search import counts, fuzzifier, imbalance
 from fuzzyswarm.search.outliers import without_isolated
 from fuzzyswarm.search.sample import Sample, fcm
-from fuzzyswarm.search.starts import start_centers, with_restarts
+from fuzzyswarm.search.starts import search_start, start_centers
 from fuzzyswarm.search.swaps import thinned
 
 Class = TypeVar("Class", bound=type)
@@ -159,10 +159,10 @@ class FuzzyClusterer(
     def _start(self, task: Task, count: int, near: Array | None) -> Array:
         """Return `count` centres among the points. `near` are those that chose the count."""
         points = task.points
-        centers = start_centers(points, self.init, count, self.m_, task.rng, near)
         if not self._searches_start():
-            return centers
-        centers = with_restarts(points, centers, self.m_, self.m == "auto")
+            return start_centers(points, self.init, count, self.m_, task.rng)
+        centers = points.seed(count, task.rng) if near is None else near
+        centers = search_start(points, centers, self.m_, self.m == "auto")
         if not self.balance:
             return centers
         few = thinned(points, centers, task.rng)
