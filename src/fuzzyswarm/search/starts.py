@@ -49,14 +49,14 @@ def _best_of_restarts(sample: Sample, count: int, m: float) -> Array:
     centres part along the main axes instead, and reach the others.
     """
     rng, size = fixed_generator(), max(THIN_ROWS, 50 * count)
-    few = sample if sample.shape[0] <= size else sample.subset(*draw(sample, size, rng))
+    few = sample if sample.shape[0] <= 2 * size else sample.subset(*draw(sample, size, rng))
     few, fits = few if few.distinct(count) == count else sample, []
     for _ in range(min(_PAIRS_BUDGET // (few.X.size * count) or 1, _MOST_PAIRS)):
         seeds = few.seed(count, rng)
         rows = few.filled[rng.choice(few.shape[0], count, replace=False)]
         near_mean = few.mean + 0.05 * (rows - few.mean) + 0.01 * (seeds - few.mean)
         fits += [_converged(few, seeds, m), _converged(few, near_mean, m)]
-    return min(fits, key=lambda fit: fit.objective).state
+    return swap_search(few, min(fits, key=lambda fit: fit.objective).state, m)[0].state
 
 
 def search_start(sample: Sample, centers: Array, m: float, chooses_m: bool) -> Array:
@@ -64,7 +64,8 @@ def search_start(sample: Sample, centers: Array, m: float, chooses_m: bool) -> A
     own = sample.fit_roughly(centers, m)
     if len(centers) < 2 or sample.score(own.maths, own.state).silhouette > _CLEAR:
         return swap_search(sample, own.state, m)[0].state
-    best = swap_search(sample, _best_of_restarts(sample, len(centers), m), m)[0]
+    # All that the restarts' fewer rows can have missed is a small, far cluster.
+    best = swap_search(sample, _best_of_restarts(sample, len(centers), m), m, patience=0)[0]
     # Whether m is lowered must not hang on the seed, so the restarts alone decide it.
     is_same = own.objective > best.objective * (1 - _SAME_OPTIMUM)
     if is_same or (chooses_m and is_blurred(sample, best.state, m)):
