@@ -56,6 +56,10 @@ def _best_of_restarts(sample: Sample, count: int, m: float) -> Array:
         rows = few.filled[rng.choice(few.shape[0], count, replace=False)]
         near_mean = few.mean + 0.05 * (rows - few.mean) + 0.01 * (seeds - few.mean)
         fits += [_converged(few, seeds, m), _converged(few, near_mean, m)]
+        objectives = [fit.objective for fit in fits]
+        # Few clusters have few optima, so that a few starts in agreement have found the best.
+        if len(fits) >= count and min(objectives) > max(objectives) * (1 - _SAME_OPTIMUM):
+            return fits[0].state
     return swap_search(few, min(fits, key=lambda fit: fit.objective).state, m)[0].state
 
 
