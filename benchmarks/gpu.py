@@ -11,7 +11,7 @@ import torch
 
 from fuzzyswarm import FuzzyCMeans
 from fuzzyswarm.engine.cuda import as_cupy
-from fuzzyswarm.engine.cuda.rows import CudaRows
+from fuzzyswarm.engine.cuda.backend import CudaBackend
 from fuzzyswarm.exceptions import FitWarning
 from fuzzyswarm.search.sample import fcm
 
@@ -62,7 +62,7 @@ def one_pass():
     for rows, columns, clusters in SHAPES:
         for dtype in TYPES:
             X, _ = blobs(rows, columns, clusters, dtype)
-            table, start = CudaRows(as_cupy(X)), start_for(X, clusters)
+            table, start = CudaBackend(as_cupy(X)), start_for(X, clusters)
             centers = torch.tensor(start, dtype=dtype, device="cuda")
             for m in (2.0, 1.37):
                 ours = seconds(lambda: table.sums(fcm(columns, m), start))

@@ -87,7 +87,7 @@ def passes(folder, size):
     from timing import seconds_per_update, start_for
 
     from fuzzyswarm import FuzzyCMeans
-    from fuzzyswarm.engine.dask_rows import DaskRows
+    from fuzzyswarm.engine.dask_backend import DaskBackend
 
     centers, rows = planted_centers(10, 8), int(20_000_000 * size)
     X = planted_rows(centers, rows, 1)[0]
@@ -127,8 +127,8 @@ def passes(folder, size):
         FuzzyCMeans(random_state=0).fit(data[:50_000])  # compiles
         made = []
         for name in ("reduce", "take"):
-            plain = getattr(DaskRows, name)
-            setattr(DaskRows, name, lambda *given, f=plain: made.append(1) or f(*given))
+            plain = getattr(DaskBackend, name)
+            setattr(DaskBackend, name, lambda *given, f=plain: made.append(1) or f(*given))
         for count in ("auto", 10):
             made.clear()
             outcome = timed_fit(FuzzyCMeans(count, random_state=0), data)

@@ -12,7 +12,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import scale
 
 from fuzzyswarm import FuzzyCMeans, RoughSwarmFCM
-from fuzzyswarm.estimators.cautions import structure_warnings
+from fuzzyswarm.estimators.diagnostics import structure_warnings
 from fuzzyswarm.exceptions import CollapseWarning, NoStructureWarning
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.metrics import ari

@@ -14,9 +14,9 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from fuzzyswarm.engine import caching
 from fuzzyswarm.engine.compiling import callback
-from fuzzyswarm.engine.course import ONE_UPDATE
-from fuzzyswarm.engine.geometries import Euclidean
-from fuzzyswarm.engine.layout import Maths, lay_out
+from fuzzyswarm.engine.distances import Euclidean
+from fuzzyswarm.engine.layout import Model, lay_out
+from fuzzyswarm.engine.solver_state import ONE_UPDATE
 
 KERNELS = """
 from fuzzyswarm.engine.compiling import hook, kernel
@@ -96,7 +96,7 @@ def test_a_rule_that_is_defined_again_in_one_run_uses_its_new_code(load):
     for source, expected in ((RULE, 6), (RULE.replace("* x", "+ x"), 5)):
         # Numba remembers a name for the whole process, so no other test may use this one.
         rule = load(source.replace("Scaled", "Redefined"), "own_rule").Redefined(2.0)
-        lay_out(Maths(Euclidean(1), rule), 2)
+        lay_out(Model(Euclidean(1), rule), 2)
         assert apply((rule, 3.0)) == expected
 
 

@@ -12,8 +12,9 @@ from references import blobs, start_for, textbook, with_holes
 
 from fuzzyswarm import FuzzyCMeans
 from fuzzyswarm.engine import cuda
-from fuzzyswarm.engine.local import LocalRows
-from fuzzyswarm.engine.rows import DESCRIPTIONS
+from fuzzyswarm.engine.backend import OUTPUTS
+from fuzzyswarm.engine.local import LocalBackend
+from fuzzyswarm.estimators.backends import as_backend
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.search.sample import fcm
 
@@ -60,7 +61,7 @@ def cupy():
 
 @pytest.fixture
 def backend(cupy):
-    return pytest.importorskip("fuzzyswarm.engine.cuda.rows")
+    return pytest.importorskip("fuzzyswarm.engine.cuda.backend")
 
 
 @pytest.fixture(params=[name for name in METHODS if name not in COVARIANCE_METHODS])
@@ -98,12 +99,13 @@ def test_each_method_agrees_with_the_cpu_and_repeats(build, dtype, is_rough_goin
     assert_near(gpu.objective_, cpu.objective_, dtype)
     assert_array_equal(gpu.cluster_centers_, again.cluster_centers_)
 
-    maths, state = cpu._maths(), cpu._state()
-    found, expected = (model._rows_of(X, weights) for model in (gpu, cpu))
-    for part, truth in zip(found.score(maths, state), expected.score(maths, state), strict=True):
+    model = cpu._model()
+    state = model.pack(cpu.cluster_centers_, cpu.get_fitted())
+    found, expected = (as_backend(fitted, X, weights) for fitted in (gpu, cpu))
+    for part, truth in zip(found.score(model, state), expected.score(model, state), strict=True):
         assert_near(part, truth, dtype)
-    names = [name for name in DESCRIPTIONS if name != "grades" or hasattr(maths.rule, "grade")]
-    described = (rows.describe(maths, state, *names) for rows in (found, expected))
+    names = [name for name in OUTPUTS if name != "grades" or hasattr(model.rule, "grade")]
+    described = (rows.evaluate(model, state, *names) for rows in (found, expected))
     for part, truth in zip(*described, strict=True):
         assert part.dtype == truth.dtype
         assert_near(part, truth, dtype)
@@ -132,11 +134,11 @@ def test_any_shape_gives_the_textbook_update(backend, shape, holes, dtype):
     X = with_holes(blobs(*shape)[0], holes).astype(dtype)
     exact, weights = X.astype(np.float64), np.random.default_rng(1).random(len(X))
     start = start_for(exact, shape[2]).astype(dtype).astype(np.float64)
-    model = FuzzyCMeans(m=1.37, device="cuda", **textbook(start, 1)).fit(X, sample_weight=weights)
-    assert_near(model.cluster_centers_, references.fcm(exact, start, 1.37, 1, weights), dtype)
-    distances = references.squared_distances(exact, model.cluster_centers_)
+    fitted = FuzzyCMeans(m=1.37, device="cuda", **textbook(start, 1)).fit(X, sample_weight=weights)
+    assert_near(fitted.cluster_centers_, references.fcm(exact, start, 1.37, 1, weights), dtype)
+    distances = references.squared_distances(exact, fitted.cluster_centers_)
     atol = 1e-9 if dtype == "float64" else 2e-3
-    assert_allclose(model.predict_proba(X), references.memberships(distances, 1.37), atol=atol)
+    assert_allclose(fitted.predict_proba(X), references.memberships(distances, 1.37), atol=atol)
 
 
 @pytest.mark.parametrize("dtype", TOLERANCES)
@@ -159,11 +161,11 @@ def test_a_long_table_far_from_the_origin_loses_no_digits(cupy, dtype):
     ],
 )
 def test_any_strides_are_read_where_they_lie(cupy, table, arrange):
-    model = FuzzyCMeans(3, random_state=0, device="cuda").fit(table[0])
-    X, expected = arrange(cupy.asarray(table[0])), model.predict_proba(table[0])
-    assert model._rows_of(X).X.data.ptr == X.data.ptr
-    assert_array_equal(model.predict_proba(X).get(), expected)
-    assert_array_equal(model.predict_proba(arrange(table[0])), expected)
+    fitted = FuzzyCMeans(3, random_state=0, device="cuda").fit(table[0])
+    X, expected = arrange(cupy.asarray(table[0])), fitted.predict_proba(table[0])
+    assert as_backend(fitted, X).X.data.ptr == X.data.ptr
+    assert_array_equal(fitted.predict_proba(X).get(), expected)
+    assert_array_equal(fitted.predict_proba(arrange(table[0])), expected)
 
 
 @pytest.mark.parametrize("library", ["cupy", "torch"])
@@ -174,17 +176,17 @@ def test_results_lie_where_the_rows_do(cupy, table, library):
         move = lambda array: torch.tensor(array, device="cuda", requires_grad=True)  # noqa: E731
     weights = np.linspace(1, 2, len(table[0]))
     X, expected = move(table[0]), FuzzyCMeans(3, random_state=0).fit(table[0], None, weights)
-    model = FuzzyCMeans(3, random_state=0).fit(X, sample_weight=move(weights))
-    assert model._rows_of(X).X.data.ptr == (X.data_ptr() if library == "torch" else X.data.ptr)
-    assert_allclose(model.cluster_centers_, expected.cluster_centers_)
-    assert type(model.labels_) is type(X)
+    fitted = FuzzyCMeans(3, random_state=0).fit(X, sample_weight=move(weights))
+    assert as_backend(fitted, X).X.data.ptr == (X.data_ptr() if library == "torch" else X.data.ptr)
+    assert_allclose(fitted.cluster_centers_, expected.cluster_centers_)
+    assert type(fitted.labels_) is type(X)
     for name in ("predict", "predict_proba", "transform"):
-        found, truth = getattr(model, name)(X), getattr(expected, name)(table[0])
+        found, truth = getattr(fitted, name)(X), getattr(expected, name)(table[0])
         assert type(found) is type(X)
         assert cuda.is_on_gpu(found)
         assert_allclose(cuda.on_host(found), truth, atol=1e-9)
-    assert type(model.predict(table[0])) is np.ndarray
-    assert_array_equal(model.set_params(device="cpu").predict(X), expected.labels_)
+    assert type(fitted.predict(table[0])) is np.ndarray
+    assert_array_equal(fitted.set_params(device="cpu").predict(X), expected.labels_)
 
 
 def test_a_table_that_does_not_fit_goes_in_blocks(backend, monkeypatch):
@@ -193,10 +195,10 @@ def test_a_table_that_does_not_fit_goes_in_blocks(backend, monkeypatch):
     expected = FuzzyCMeans(3, random_state=0).fit(X, sample_weight=weights)
     monkeypatch.setattr(backend, "_free_bytes", lambda: X.nbytes // 2)
     monkeypatch.setattr(backend, "_BLOCK_BYTES", X.nbytes // 7)
-    model = FuzzyCMeans(3, random_state=0, device="cuda").fit(X, sample_weight=weights)
-    assert model._rows_of(X)._resident is None
-    assert_allclose(model.cluster_centers_, expected.cluster_centers_, atol=1e-8)
-    assert_allclose(model.predict_proba(X), expected.predict_proba(X), atol=1e-8)
+    fitted = FuzzyCMeans(3, random_state=0, device="cuda").fit(X, sample_weight=weights)
+    assert as_backend(fitted, X)._resident is None
+    assert_allclose(fitted.cluster_centers_, expected.cluster_centers_, atol=1e-8)
+    assert_allclose(fitted.predict_proba(X), expected.predict_proba(X), atol=1e-8)
 
 
 def test_a_rare_far_cluster_is_found(cupy, backend):
@@ -204,22 +206,24 @@ def test_a_rare_far_cluster_is_found(cupy, backend):
     X[1234:1240] += 5000
     labels = FuzzyCMeans(3, random_state=0).fit_predict(cupy.asarray(X)).get()
     assert_array_equal(np.flatnonzero(labels == 2), np.arange(1234, 1240))
-    far = [rows.beyond(fcm(4), X[:3], 20, 50) for rows in (backend.CudaRows(X), LocalRows(X))]
+    far = [
+        rows.farthest(fcm(4), X[:3], 20, 50) for rows in (backend.CudaBackend(X), LocalBackend(X))
+    ]
     assert_array_equal(far[0][0], far[1][0])
     assert_allclose(far[0][1], far[1][1])
 
 
 def test_bad_input_on_the_gpu_is_named(cupy, table):
     X = cupy.asarray(table[0])
-    model = FuzzyCMeans(3).fit(X)
-    assert_array_equal(model.predict(X.astype(int)).get(), table[1])
+    fitted = FuzzyCMeans(3).fit(X)
+    assert_array_equal(fitted.predict(X.astype(int)).get(), table[1])
     for bad, message in [(X[:, :2], "2 features"), (X[0], "2D"), (X[:0], "0 sample")]:
         with pytest.raises(ValueError, match=message):
-            model.predict(bad)
+            fitted.predict(bad)
     for value, message in [(np.inf, "infinite"), (np.nan, "missing")]:
         X[200] = value
         with pytest.raises(ValueError, match=f"200.*{message}"):
-            model.predict(X)
+            fitted.predict(X)
 
 
 def test_other_values_of_the_parameters_compile_nothing(backend, table):
@@ -236,7 +240,7 @@ def test_other_values_of_the_parameters_compile_nothing(backend, table):
     [*((name, {}) for name in COVARIANCE_METHODS), ("fcm", {"metric": "manhattan"})],
 )
 def test_a_method_that_needs_other_sums_is_refused_by_name(backend, table, name, settings):
-    model = METHODS[name].build(n_clusters=3, device="cuda", **settings)
-    message = f'{type(model).__name__}.*{settings.get("metric", "")}.* not run on a GPU.*"cpu"'
+    fitted = METHODS[name].build(n_clusters=3, device="cuda", **settings)
+    message = f'{type(fitted).__name__}.*{settings.get("metric", "")}.* not run on a GPU.*"cpu"'
     with pytest.raises(ValueError, match=message):
-        model.fit(table[0])
+        fitted.fit(table[0])

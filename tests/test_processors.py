@@ -10,8 +10,8 @@ from llvmlite import binding
 from numpy.testing import assert_allclose
 from references import blobs, start_for, with_holes
 
-from fuzzyswarm.engine.cpu import crew
-from fuzzyswarm.engine.local import LocalRows
+from fuzzyswarm.engine.cpu import pool
+from fuzzyswarm.engine.local import LocalBackend
 from fuzzyswarm.search.sample import fcm
 
 SUM_EACH = """
@@ -36,22 +36,22 @@ def test_a_machine_with_avx2_alone_gives_totals_that_add_to_ours(tmp_path):
     processor = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
     subprocess.run([sys.executable, "-c", SUM_EACH, file], check=True, env=os.environ | processor)
     for (X, centers), theirs in zip(pairs, np.load(file).values(), strict=True):
-        ours = LocalRows(X).sums(fcm(X.shape[1], 1.4), centers)
+        ours = LocalBackend(X).sums(fcm(X.shape[1], 1.4), centers)
         assert_allclose(ours._replace(totals=theirs).means(), ours.means(), atol=1e-11)
         assert_allclose(theirs[0], ours.totals[0], rtol=1e-12)
 
 
 def test_a_helper_that_starts_after_an_interrupt_writes_nothing(monkeypatch):
     X = blobs(1000, 3, 2)[0]
-    rows, late, labels = LocalRows(X), [], np.full(len(X), 7, np.int32)
+    rows, late, labels = LocalBackend(X), [], np.full(len(X), 7, np.int32)
 
     def interrupted(task, threads):
         late.append(task)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(crew, "with_helpers", interrupted)
+    monkeypatch.setattr(pool, "with_helpers", interrupted)
     monkeypatch.setattr(rows, "room_for", lambda *_: [labels])
     with pytest.raises(KeyboardInterrupt):
-        rows.describe(fcm(3), X[:2], "labels")
+        rows.evaluate(fcm(3), X[:2], "labels")
     late[0](1000)
     assert (labels == 7).all()

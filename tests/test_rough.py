@@ -23,9 +23,9 @@ from fuzzyswarm import (
 )
 from fuzzyswarm.exceptions import CollapseWarning
 from fuzzyswarm.methods import METHODS
-from fuzzyswarm.search.center_swarm import Swarm, fly_centers
+from fuzzyswarm.search.center_swarm import Swarm, minimize_centers
 from fuzzyswarm.search.sample import Sample
-from fuzzyswarm.search.sample import fcm as fcm_maths
+from fuzzyswarm.search.sample import fcm as fcm_model
 from fuzzyswarm.search.swarm import Coefficients
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -148,7 +148,9 @@ def test_the_ratio_shrinks_until_every_cluster_has_a_lower_set():
 def test_a_swarm_step():
     particles = X[:20].reshape(5, 4, 3) + 0.1
     swarm = Swarm(5, 3, Coefficients.constant(0.72, 1.49, 1.49))
-    found = fly_centers(Sample(X), fcm_maths(3), particles, swarm, np.random.default_rng(0), None)
+    found = minimize_centers(
+        Sample(X), fcm_model(3), particles, swarm, np.random.default_rng(0), None
+    )
 
     rng, velocity = np.random.default_rng(0), 0
     own, own_fitness = particles.copy(), np.full(5, np.inf)

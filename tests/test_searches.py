@@ -89,10 +89,10 @@ def blas_threads():
 class Paused(FuzzyCMeans):
     """Waits inside its fit until told to go on."""
 
-    def _rule(self):
+    def _rule(self, m):
         self.entered.set()
         assert self.resumed.wait(60)
-        return super()._rule()
+        return super()._rule(m)
 
 
 def test_overlapping_fits_give_blas_its_threads_back():

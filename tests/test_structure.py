@@ -15,10 +15,11 @@ LAYERS = [
     {"report"},
     {"images", "tables"},
     {"estimators"},
+    {"preprocessing"},
     {"search"},
     {"metrics"},
     {"engine"},
-    {"caching", "exceptions", "methods", "progress", "words"},
+    {"caching", "exceptions", "methods", "progress", "protocols", "words"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 

@@ -8,7 +8,7 @@ from scipy.stats import gmean
 from sklearn.datasets import load_iris
 
 from fuzzyswarm import AdaptiveFCM, CenterWeightedFCM, FuzzyCMeans, JeffreysFCM, metrics
-from fuzzyswarm.search.swarm import TIME_VARYING, fly
+from fuzzyswarm.search.swarm import TIME_VARYING, particle_swarm
 
 pytestmark = pytest.mark.filterwarnings("error")
 IRIS, SPECIES = load_iris(return_X_y=True)
@@ -146,7 +146,7 @@ def test_the_swarm_finds_the_bottom_of_a_bowl():
     def visit(positions):
         return positions, ((positions - [1, -2, 3]) ** 2).sum(axis=1)
 
-    flight = fly(rng.uniform(*bounds, (20, 3)), visit, bounds, TIME_VARYING, 80, rng)
+    flight = particle_swarm(rng.uniform(*bounds, (20, 3)), visit, bounds, TIME_VARYING, 80, rng)
     assert_allclose(flight.positions[-1], [1, -2, 3], atol=1e-3)
     assert (np.diff(flight.fitness) <= 0).all()
 

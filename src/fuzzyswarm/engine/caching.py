@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -29,9 +30,14 @@ def _source_digest() -> bytes:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
 
+@cache
+def _module_digest(name: str) -> bytes:
+    return hashlib.sha256(Path(str(sys.modules[name].__file__)).read_bytes()).digest()
+
+
 def _tuple_classes(kinds: Iterable[Any]) -> Iterator[type]:
     """Yield the NamedTuple classes in these Numba types, at any depth."""
-    for kind in kinds:
+    for kind in getattr(kinds, "args", kinds):
         if isinstance(kind, BaseNamedTuple):
             yield kind.instance_class
         if isinstance(kind, BaseTuple):
@@ -51,12 +57,15 @@ class _Files:
     def _path(self, key: Any) -> Path:
         return Path(f"{self._prefix}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.nbc")
 
-    def _checksum(self, contents: bytes) -> bytes:
-        return hashlib.sha256(self._stamp + contents).hexdigest().encode()
+    def _checksum(self, key: Any, contents: bytes) -> bytes:
+        # A method's rule lies outside the engine, in the file of its family.
+        modules = sorted({kind.__module__ for kind in _tuple_classes(key[0])})
+        stamp = self._stamp + b"".join(map(_module_digest, modules))
+        return hashlib.sha256(stamp + contents).hexdigest().encode()
 
     def load(self, key: Any) -> Any:
         checksum, _, contents = self._path(key).read_bytes().partition(b"\n")
-        if checksum != self._checksum(contents):
+        if checksum != self._checksum(key, contents):
             return None
         saved_key, compiled = pickle.loads(contents)
         return compiled if saved_key == key else None  # two classes can share a name
@@ -65,7 +74,7 @@ class _Files:
         contents, path = serialize.dumps((key, compiled)), self._path(key)
         unfinished = path.with_suffix(f".{uuid.uuid4().hex[:16]}.tmp")
         try:
-            unfinished.write_bytes(self._checksum(contents) + b"\n" + contents)
+            unfinished.write_bytes(self._checksum(key, contents) + b"\n" + contents)
             unfinished.replace(path)
         finally:
             unfinished.unlink(missing_ok=True)
@@ -84,9 +93,8 @@ class _Cache(caching.FunctionCache):
     def _stamp_covers(self, signature: Any) -> bool:
         """A user's rule may call code from anywhere, so no stamp can tell that it is unchanged."""
         return all(
-            kind.__module__.startswith(f"{__package__}.")
-            or kind.__module__ == self._py_func.__module__
-            for kind in _tuple_classes(getattr(signature, "args", signature))
+            kind.__module__.startswith("fuzzyswarm.") or kind.__module__ == self._py_func.__module__
+            for kind in _tuple_classes(signature)
         )
 
     def load_overload(self, signature: Any, context: Any) -> Any:

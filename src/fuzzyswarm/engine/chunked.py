@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from fuzzyswarm.engine.layout import Array, Maths
-from fuzzyswarm.engine.local import LocalRows, furthest
-from fuzzyswarm.engine.rows import Rows
+from fuzzyswarm.engine.backend import Backend
+from fuzzyswarm.engine.layout import Array, Model
+from fuzzyswarm.engine.local import LocalBackend, furthest
 from fuzzyswarm.exceptions import UnreadableRowError
 
 _CHUNK_CELLS = 1 << 19
 
 
-def _total(chunk: LocalRows, start: int, maths: Maths, state: Array, mode: int) -> Array:
-    return chunk.total(maths, state, mode)
+def _total(chunk: LocalBackend, start: int, model: Model, state: Array, mode: int) -> Array:
+    return chunk.total(model, state, mode)
 
 
-def _beyond(chunk: LocalRows, start: int, *arguments: Any) -> tuple[Array, Array]:
-    positions, distances = chunk.beyond(*arguments)
+def _farthest(chunk: LocalBackend, start: int, *arguments: Any) -> tuple[Array, Array]:
+    positions, distances = chunk.farthest(*arguments)
     return start + positions, distances
 
 
@@ -34,7 +34,7 @@ def counting_from(start: int) -> Iterator[None]:
         raise UnreadableRowError(start + error.row, *error.args[1:]) from None
 
 
-class ChunkedRows(Rows):
+class ChunkedBackend(Backend):
     """Sums of chunks add up, so a back end need only say where a function of a chunk runs."""
 
     @abstractmethod
@@ -43,15 +43,17 @@ class ChunkedRows(Rows):
     ) -> Any:
         """Join each `function(chunk, its first position, *arguments)`, always in one order."""
 
-    def total(self, maths: Maths, state: Array, mode: int) -> Array:
-        return np.array(self.reduce(_total, sum, maths, state, mode))
+    def total(self, model: Model, state: Array, mode: int) -> Array:
+        return np.array(self.reduce(_total, sum, model, state, mode))
 
-    def beyond(self, maths: Maths, state: Array, distance: float, most: int) -> tuple[Array, Array]:
-        found = self.reduce(_beyond, partial(furthest, most=most), maths, state, distance, most)
+    def farthest(
+        self, model: Model, state: Array, threshold: float, most: int
+    ) -> tuple[Array, Array]:
+        found = self.reduce(_farthest, partial(furthest, most=most), model, state, threshold, most)
         return found[0], found[1]
 
 
-class ConvertedRows(ChunkedRows):
+class ConvertedBackend(ChunkedBackend):
     """An array too large to copy, such as a mapped file of integers, converted chunk by chunk."""
 
     def __init__(
@@ -65,12 +67,12 @@ class ConvertedRows(ChunkedRows):
         first = convert(X[:1])
         self.shape, self.dtype = (len(X), first.shape[1]), first.dtype
 
-    def _chunks(self) -> Iterator[tuple[int, LocalRows]]:
+    def _chunks(self) -> Iterator[tuple[int, LocalBackend]]:
         size = _CHUNK_CELLS // self._X.shape[1] + 1
         for start in range(0, self.shape[0], size):
             part = slice(start, start + size)
             weights = None if self.weights is None else self.weights[part]
-            chunk = LocalRows(self._convert(self._X[part]), weights, self._threads)
+            chunk = LocalBackend(self._convert(self._X[part]), weights, self._threads)
             chunk.column_names = self.column_names
             yield start, chunk
 
@@ -82,17 +84,19 @@ class ConvertedRows(ChunkedRows):
             joined = [join([*joined, function(chunk, start, *arguments)])]
         return joined[0]
 
-    def describe(self, maths: Maths, state: Array, *names: str) -> list[Array]:
+    def evaluate(self, model: Model, state: Array, *names: str) -> list[Array]:
         arrays = self.room_for(names, len(state))
         for start, chunk in self._chunks():
             with counting_from(start):
-                for array, part in zip(arrays, chunk.describe(maths, state, *names), strict=True):
+                for array, part in zip(arrays, chunk.evaluate(model, state, *names), strict=True):
                     array[start : start + len(part)] = part
         return arrays
 
     def take(self, positions: Array) -> Array:
         return self._convert(self._X[positions])
 
-    def mapped(self, function: Callable[[Array], Array], columns: int) -> Rows:
+    def mapped(self, function: Callable[[Array], Array], columns: int) -> Backend:
         convert = self._convert
-        return ConvertedRows(self._X, self.weights, self._threads, lambda X: function(convert(X)))
+        return ConvertedBackend(
+            self._X, self.weights, self._threads, lambda X: function(convert(X))
+        )

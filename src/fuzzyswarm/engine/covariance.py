@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzyswarm.engine.compiling import call_back, inlined, routine
 from fuzzyswarm.engine.cpu.tiles import Ahead, Tile, strip_of
-from fuzzyswarm.engine.layout import Array, Space, Sums, whole_registers
+from fuzzyswarm.engine.layout import Array, Parameter, Space, SufficientStatistics, whole_registers
 from fuzzyswarm.engine.numbers import Number, like, maximum, where
 from fuzzyswarm.engine.simd.memory import Pointer, data_of, shifted
 from fuzzyswarm.engine.simd.shuffles import lane_bits
@@ -103,8 +103,10 @@ class Mahalanobis(NamedTuple):
     def space(self) -> Space:
         lines = self.columns + 1
         padded = whole_registers(lines)
-        shapes = self.columns**2
-        return Space(self.columns, smooth=False, shapes=shapes, extra=lines * padded, spare=padded)
+        precisions = (Parameter("precisions", (self.columns, self.columns)),)
+        return Space(
+            self.columns, smooth=False, parameters=precisions, extra=lines * padded, spare=padded
+        )
 
     def measure_strip(
         self, tile: Tile, s: int, holed: bool, distances: Pointer, ahead: Ahead
@@ -123,7 +125,7 @@ class Mahalanobis(NamedTuple):
             square = _quadratic(shifted(center, size), gaps, size)
             distances[j] = maximum(like(holes, 0), square * (size / (size - holes)))
 
-    def advance(self, rule: Any, sums: Sums, course: Any) -> None:
+    def advance(self, rule: Any, sums: SufficientStatistics, solver: Any) -> None:
         """Leave the update to Python."""
 
     def gather(
@@ -163,7 +165,7 @@ def mirrored(matrices: Array) -> Array:
     return matrices
 
 
-def scatter_of(sums: Sums, centers: Array) -> Scatter:
+def scatter_of(sums: SufficientStatistics, centers: Array) -> Scatter:
     """Read a pass that was made with these centres. A cluster with no weight keeps its centre."""
     count, size = centers.shape
     moments = sums.totals[sums.layout.first_extra :].reshape(count, size + 1, -1)

@@ -6,25 +6,25 @@ from functools import lru_cache
 
 import numpy as np
 
-from fuzzyswarm.engine import steering
 from fuzzyswarm.engine.addresses import Outputs, Source, address_of
-from fuzzyswarm.engine.course import ONE_UPDATE, STATE, Course
-from fuzzyswarm.engine.cpu import crew
+from fuzzyswarm.engine.backend import Backend
+from fuzzyswarm.engine.cpu import pool
 from fuzzyswarm.engine.cpu.sweep import Job
 from fuzzyswarm.engine.cpu.tiling import tile_for
-from fuzzyswarm.engine.geometries import Euclidean
+from fuzzyswarm.engine.distances import Euclidean
 from fuzzyswarm.engine.layout import (
-    DESCRIBE,
+    EVALUATE,
     ITERATE,
+    NON_FINITE,
     SUM,
-    UNREADABLE,
     Array,
     Layout,
-    Maths,
+    Model,
     lay_out,
 )
-from fuzzyswarm.engine.rows import Rows
 from fuzzyswarm.engine.simd.lanes import VECTOR_BYTES
+from fuzzyswarm.engine.solver import begin
+from fuzzyswarm.engine.solver_state import ONE_UPDATE, STATE, SolverState
 
 _NO_OUTPUTS = Outputs()
 _WORTH_WAKING = 150e-6  # seconds of work
@@ -43,12 +43,12 @@ def _divide(layout: Layout, rows: int, itemsize: int, totals: int) -> tuple[int,
     # Each block has totals of its own to hold, clear and add.
     worthwhile = math.sqrt(seconds / (2e-6 + totals * 0.5e-9))
     affordable = max(rows * layout.width / 2, _FREELY_HELD_TOTALS) / totals
-    blocks = 1 << int(math.log2(max(min(worthwhile, affordable, crew.MOST_BLOCKS), 1)))
+    blocks = 1 << int(math.log2(max(min(worthwhile, affordable, pool.MOST_BLOCKS), 1)))
     lanes = VECTOR_BYTES // itemsize
     return max(-(-rows // (blocks * lanes)), 1) * lanes, seconds
 
 
-class LocalRows(Rows):
+class LocalBackend(Backend):
     """A NumPy array of any strides, which is never copied."""
 
     def __init__(self, X: Array, weights: Array | None = None, threads: int = 1) -> None:
@@ -58,81 +58,83 @@ class LocalRows(Rows):
         self.weights = None if weights is None else np.require(weights, X.dtype, ["C", "A"])
         self._source = Source.of(self.X, self.weights)
 
-    def job(self, maths: Maths, clusters: int, mode: int, outputs: Outputs = _NO_OUTPUTS) -> Job:
-        layout = lay_out(maths, clusters)
-        suits_wide = type(maths.geometry) is Euclidean and self._source.column_stride == 1
+    def job(self, model: Model, clusters: int, mode: int, outputs: Outputs = _NO_OUTPUTS) -> Job:
+        layout = lay_out(model, clusters)
+        suits_wide = type(model.distance) is Euclidean and self._source.column_stride == 1
         tiling = tile_for(layout, self.dtype, suits_wide)
-        return Job(maths.geometry, maths.rule, layout, tiling, self._source, outputs, mode)
+        return Job(model.distance, model.rule, layout, tiling, self._source, outputs, mode)
 
-    def _run(self, job: Job, course: Course, written: object = None) -> Array:
+    def _run(self, job: Job, solver: SolverState, written: object = None) -> Array:
         totals = job.layout.size if job.mode >= SUM else job.layout.first_moment
         block_rows, seconds = _divide(job.layout, self.shape[0], self.dtype.itemsize, totals)
         partials = np.empty((max(-(-self.shape[0] // block_rows), 1), totals))
-        counters = crew.new_counters()
+        counters = pool.new_counters()
         passes = int(_BETWEEN_INTERRUPTS / (seconds + 1e-6)) + 1
 
         # After an interrupt a helper may outlive this call, so it holds what it writes by address.
         def task(patience: int, held: object = written) -> None:
             scratch = np.empty(job.tiling.size, self.dtype)
-            crew.work(job, course, block_rows, partials, counters, passes, scratch, patience)
+            pool.work(job, solver, block_rows, partials, counters, passes, scratch, patience)
 
-        expected = seconds * min(course.stop.max_steps, 5)
+        expected = seconds * min(solver.stop.max_steps, 5)
         # Helpers would only wait for the compiler.
-        is_shared = expected > _WORTH_WAKING and bool(crew.work.signatures)  # type: ignore[attr-defined]
+        is_shared = expected > _WORTH_WAKING and bool(pool.work.signatures)  # type: ignore[attr-defined]
         try:
-            crew.with_helpers(task, min(self.threads, len(partials)) if is_shared else 1)
+            pool.with_helpers(task, min(self.threads, len(partials)) if is_shared else 1)
         finally:
-            crew.dismiss(counters)
+            pool.dismiss(counters)
         return partials[0]
 
-    def _pass(self, maths: Maths, state: Array, mode: int, **written: Array) -> Array:
+    def _pass(self, model: Model, state: Array, mode: int, **written: Array) -> Array:
         outputs = Outputs(**{name: address_of(array) for name, array in written.items()})
-        job = self.job(maths, len(state), mode, outputs)
-        course = steering.begin(job.layout, state, ONE_UPDATE, False, self.dtype)
-        return self._run(job, course, written)
+        job = self.job(model, len(state), mode, outputs)
+        solver = begin(job.layout, state, ONE_UPDATE, False, self.dtype)
+        return self._run(job, solver, written)
 
-    def total(self, maths: Maths, state: Array, mode: int) -> Array:
-        return self._pass(maths, state, mode).copy()
+    def total(self, model: Model, state: Array, mode: int) -> Array:
+        return self._pass(model, state, mode).copy()
 
-    def advance(self, maths: Maths, course: Course) -> None:
-        state = course.states[STATE]
-        if self._run(self.job(maths, len(state), ITERATE), course)[UNREADABLE]:
-            self.refuse(maths, state)
+    def advance(self, model: Model, solver: SolverState) -> None:
+        state = solver.states[STATE]
+        if self._run(self.job(model, len(state), ITERATE), solver)[NON_FINITE]:
+            self.refuse(model, state)
 
-    def _describe(self, maths: Maths, state: Array, *names: str) -> tuple[list[Array], bool]:
+    def _evaluate(self, model: Model, state: Array, *names: str) -> tuple[list[Array], bool]:
         arrays = self.room_for(names, len(state))
-        totals = self._pass(maths, state, DESCRIBE, **dict(zip(names, arrays, strict=True)))
-        return arrays, not totals[UNREADABLE]
+        totals = self._pass(model, state, EVALUATE, **dict(zip(names, arrays, strict=True)))
+        return arrays, not totals[NON_FINITE]
 
-    def describe(self, maths: Maths, state: Array, *names: str) -> list[Array]:
-        arrays, is_readable = self._describe(maths, state, *names)
+    def evaluate(self, model: Model, state: Array, *names: str) -> list[Array]:
+        arrays, is_readable = self._evaluate(model, state, *names)
         if not is_readable:
-            self.refuse(maths, state)
+            self.refuse(model, state)
         return arrays
 
     def take(self, positions: Array) -> Array:
         return np.ascontiguousarray(self.X[positions])
 
-    def mapped(self, function: Callable[[Array], Array], columns: int) -> Rows:
+    def mapped(self, function: Callable[[Array], Array], columns: int) -> Backend:
         if self.X.nbytes > _FREELY_COPIED_BYTES:
-            from fuzzyswarm.engine.chunked import ConvertedRows
+            from fuzzyswarm.engine.chunked import ConvertedBackend
 
-            return ConvertedRows(self.X, self.weights, self.threads, function)
+            return ConvertedBackend(self.X, self.weights, self.threads, function)
         X = np.empty((self.shape[0], columns), self.dtype)
         for start, block in self.blocks(_CELLS_IN_CACHE // columns + 1):
             X[start : start + block.shape[0]] = function(block.X)
-        return LocalRows(X, self.weights, self.threads)
+        return LocalBackend(X, self.weights, self.threads)
 
-    def blocks(self, size: int) -> Iterator[tuple[int, "LocalRows"]]:
+    def blocks(self, size: int) -> Iterator[tuple[int, "LocalBackend"]]:
         """Yield each stretch of rows, without its weights, after the position of its first."""
         for start in range(0, self.shape[0], size):
-            yield start, LocalRows(self.X[start : start + size], threads=self.threads)
+            yield start, LocalBackend(self.X[start : start + size], threads=self.threads)
 
-    def beyond(self, maths: Maths, state: Array, distance: float, most: int) -> tuple[Array, Array]:
+    def farthest(
+        self, model: Model, state: Array, threshold: float, most: int
+    ) -> tuple[Array, Array]:
         found = np.empty(0, np.intp), np.empty(0)
         for start, block in self.blocks(_ROWS_AT_ONCE):
-            (nearest,), _ = block._describe(maths, state, "nearest")
-            far = np.flatnonzero(~(nearest <= distance))
+            (nearest,), _ = block._evaluate(model, state, "nearest")
+            far = np.flatnonzero(~(nearest <= threshold))
             found = furthest([found, (start + far, nearest[far])], most)
         return found
 

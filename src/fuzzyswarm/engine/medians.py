@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fuzzyswarm.engine.backend import Backend
 from fuzzyswarm.engine.cpu.tiles import Ahead, Tile, strip_of
-from fuzzyswarm.engine.layout import Array, Maths, Space, Sums
+from fuzzyswarm.engine.layout import Array, Model, Parameter, Space, SufficientStatistics
 from fuzzyswarm.engine.numbers import Number, like, where
-from fuzzyswarm.engine.rows import Rows
 from fuzzyswarm.engine.simd.memory import (
     lane_count,
     scalars_of,
@@ -34,13 +34,14 @@ class Manhattan(NamedTuple):
     windows: int = 0
 
     def space(self) -> Space:
-        shapes, extra = 2 * self.columns * self.windows, _SUMS * self.columns * self.windows
-        return Space(self.columns, False, False, False, shapes, extra)
+        ends = (Parameter("windows", (2, self.columns)),) * self.windows
+        extra = _SUMS * self.columns * self.windows
+        return Space(self.columns, False, False, False, ends, extra)
 
     def term(self, row: Any, center: Any, column: int) -> Number:
         return abs(row[column] - center[column])
 
-    def advance(self, rule: Any, sums: Sums, course: Any) -> None:
+    def advance(self, rule: Any, sums: SufficientStatistics, solver: Any) -> None:
         """Leave the update to Python."""
 
     def gather(
@@ -85,10 +86,12 @@ class MedianUpdate:
         self._first_reach = reach or 1.0
         self._steps: Any = 0.0
 
-    def __call__(self, rows: Rows, maths: Maths, state: Array) -> tuple[Sums, Array]:
+    def __call__(
+        self, rows: Backend, model: Model, state: Array
+    ) -> tuple[SufficientStatistics, Array]:
         columns = rows.shape[1]
         centers, traits = state[:, :columns], state[:, columns:]
-        maths = Maths(Manhattan(columns, 1), maths.rule)
+        model = Model(Manhattan(columns, 1), model.rule)
         # Around a median of 0, steps of mere rounding would shrink the window without end.
         steps = np.maximum(self._steps, 1e-12 * self._first_reach)
         reach = np.where(self._steps > 0, steps, 1e-3 * self._first_reach)
@@ -97,7 +100,7 @@ class MedianUpdate:
         for _ in range(_MOST_PASSES):
             low, high = (end.astype(rows.dtype).astype(np.float64) for end in (low, high))
             ends = np.where(sought, low, 1), np.where(sought, high, 0)
-            sums = rows.sums(maths, np.column_stack([centers, *ends, traits]))
+            sums = rows.sums(model, np.column_stack([centers, *ends, traits]))
             parts = sums.totals[sums.layout.first_extra :].reshape(*centers.shape, _SUMS)
             value, is_found, low, high = _narrow(parts, low, high, rows.dtype)
             medians = np.where(sought & np.isfinite(value), value, medians)
@@ -122,9 +125,9 @@ def _narrow(parts: Array, low: Array, high: Array, dtype: Any) -> tuple[Array, A
         is_exact = second / weight - offset**2 <= 1e-15 * offset**2
     rounding = 2 * np.finfo(dtype).eps * np.maximum(np.abs(low), np.abs(high))
     is_exact |= np.isfinite(offset) & (width <= 8 * rounding)
-    start, leap = low + width * place / _BINS, 8 * (width + rounding)
-    next_low = np.where(is_under, low - leap, np.where(is_over, high, start - rounding))
+    start, jump = low + width * place / _BINS, 8 * (width + rounding)
+    next_low = np.where(is_under, low - jump, np.where(is_over, high, start - rounding))
     next_high = np.where(
-        is_under, low, np.where(is_over, high + leap, start + width / _BINS + rounding)
+        is_under, low, np.where(is_over, high + jump, start + width / _BINS + rounding)
     )
     return low + offset, is_exact, next_low, next_high

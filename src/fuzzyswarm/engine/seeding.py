@@ -8,7 +8,7 @@ from fuzzyswarm.engine.addresses import Source
 from fuzzyswarm.engine.compiling import kernel, routine
 from fuzzyswarm.engine.cpu.loading import WIDEST_SQUARE, load_strip, load_weights
 from fuzzyswarm.engine.cpu.tiles import Ahead, measure
-from fuzzyswarm.engine.geometries import Euclidean
+from fuzzyswarm.engine.distances import Euclidean
 from fuzzyswarm.engine.layout import Array
 from fuzzyswarm.engine.numbers import like, minimum
 from fuzzyswarm.engine.simd.lanes import VECTOR_BYTES
@@ -40,7 +40,7 @@ def _draw(chances: Pointer, running_sums: Array, fraction: float) -> int:
 
 @kernel
 def _seed(
-    geometry: Euclidean,
+    distance: Euclidean,
     source: Source,
     fractions: Array,
     scratch: Array,
@@ -49,7 +49,7 @@ def _seed(
     chosen: Array,
     inertias: Array,
 ) -> None:
-    columns, strips, trials = geometry.columns, len(running_sums), len(drawn)
+    columns, strips, trials = distance.columns, len(running_sums), len(drawn)
     weights = vectors_in(scratch)
     lanes, zero = lane_count(weights), like(weights[0], 0)
     closest, chances = shifted(weights, strips), shifted(weights, 2 * strips)
@@ -77,7 +77,7 @@ def _seed(
         for s in range(strips):
             own = shifted(distances, s * trials)
             measure(
-                geometry,
+                distance,
                 shifted(tile, s * columns),
                 None,
                 candidates,

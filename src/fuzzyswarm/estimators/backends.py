@@ -8,13 +8,14 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from fuzzyswarm.engine import cuda
-from fuzzyswarm.engine.chunked import ConvertedRows
-from fuzzyswarm.engine.cpu.crew import thread_count
+from fuzzyswarm.engine.backend import Backend
+from fuzzyswarm.engine.chunked import ConvertedBackend
+from fuzzyswarm.engine.cpu.pool import thread_count
 from fuzzyswarm.engine.layout import Array
-from fuzzyswarm.engine.local import LocalRows
-from fuzzyswarm.engine.rows import Rows
+from fuzzyswarm.engine.local import LocalBackend
 from fuzzyswarm.estimators.inputs import as_array, as_weights
 from fuzzyswarm.metrics.inputs import as_matrix
 
@@ -104,13 +105,15 @@ def _working_type(
     )
 
 
-def as_rows(
+def as_backend(
     estimator: Any, X: Any, sample_weight: Any = None, *, reset: bool = False, counted: bool = True
-) -> Rows:
+) -> Backend:
     """Check X against the estimator, or with `reset` record its columns there.
 
     Unless `counted`, a Dask collection's length may stay unknown.
     """
+    if not (reset or estimator.__sklearn_is_fitted__()):
+        check_is_fitted(estimator)  # only then, since it is slower than a prediction
     uses_gpu = estimator.device == "cuda" or (estimator.device is None and cuda.is_on_gpu(X))
     if uses_gpu and _is_dask(X):
         raise ValueError('A Dask collection is clustered on the CPU. Leave out device="cuda".')
@@ -151,23 +154,32 @@ def as_rows(
         weights = weights if unit == 1 else np.divide(weights, unit, dtype=np.float64)
     dtype = _working_type(estimator, array.dtype, typical, weights)
     threads = thread_count(estimator.n_jobs)
-    rows: Rows
+    backend: Backend
     if _is_dask(X):
-        from fuzzyswarm.engine.dask_rows import DaskRows
+        from fuzzyswarm.engine.dask_backend import DaskBackend
 
-        rows = DaskRows(_converted(array, dtype), weights, is_shuffled)
+        backend = DaskBackend(_converted(array, dtype), weights, is_shuffled)
     elif uses_gpu:
-        from fuzzyswarm.engine.cuda.rows import CudaRows
+        from fuzzyswarm.engine.cuda.backend import CudaBackend
 
         with array.device if cuda.is_on_gpu(array) else nullcontext():
             array = array.astype(dtype, copy=False)
         metric = getattr(estimator, "metric", None)
         method = type(estimator).__name__ + (f" with the {metric} metric" if metric else "")
-        rows = CudaRows(array, weights, method, cuda.exporter_for(X))
+        backend = CudaBackend(array, weights, method, cuda.exporter_for(X))
     elif array.dtype != dtype and _is_large_array(X):
-        rows = ConvertedRows(array, weights, threads, partial(np.asarray, dtype=dtype))
+        backend = ConvertedBackend(array, weights, threads, partial(np.asarray, dtype=dtype))
     else:
-        rows = LocalRows(array.astype(dtype, copy=False), weights, threads)
-    rows.column_names = getattr(estimator, "feature_names_in_", None)
-    rows.weight_unit = unit
-    return rows
+        backend = LocalBackend(array.astype(dtype, copy=False), weights, threads)
+    backend.column_names = getattr(estimator, "feature_names_in_", None)
+    backend.weight_unit = unit
+    return backend
+
+
+def in_memory(estimator: Any, X: Any, sample_weight: Any = None) -> LocalBackend:
+    """Check X against a fitted estimator, and bring it into this process's memory."""
+    backend = as_backend(estimator, X, sample_weight)
+    if isinstance(backend, LocalBackend):
+        return backend
+    X = backend.take(np.arange(backend.shape[0]))
+    return LocalBackend(X, backend.host_weights(), thread_count(estimator.n_jobs))

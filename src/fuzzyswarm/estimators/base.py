@@ -1,9 +1,10 @@
-"""What every estimator shares: the order of a fit, its warnings, and prediction."""
+"""What every estimator shares: the order of a fit, and prediction."""
 
-import sys
+import difflib
 import warnings
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import (
@@ -14,30 +15,30 @@ from sklearn.base import (
 )
 from sklearn.utils.validation import check_is_fitted
 
-from fuzzyswarm.engine.cpu.crew import thread_count
-from fuzzyswarm.engine.geometries import Euclidean, embed, unembed
-from fuzzyswarm.engine.layout import SIZE, Array, Maths
-from fuzzyswarm.engine.local import LocalRows
-from fuzzyswarm.engine.rows import Fit, Rows, Update
-from fuzzyswarm.engine.rules.base import Fuzzy
-from fuzzyswarm.estimators import parameters
-from fuzzyswarm.estimators.backends import as_rows
+from fuzzyswarm.engine.backend import Backend, Update
+from fuzzyswarm.engine.distances import Angular, Euclidean, embed
+from fuzzyswarm.engine.layout import SIZE, Array, Model
+from fuzzyswarm.engine.rules import Fuzzy
+from fuzzyswarm.estimators import constraints
+from fuzzyswarm.estimators.backends import as_backend, in_memory
 from fuzzyswarm.estimators.blas import single_threaded_blas
-from fuzzyswarm.estimators.cautions import cautions_for
-from fuzzyswarm.estimators.task import Task
+from fuzzyswarm.estimators.diagnostics import diagnose, is_blurred
+from fuzzyswarm.estimators.docstrings import with_inherited_entries
+from fuzzyswarm.estimators.problem import Problem, Solution, pose_problem
+from fuzzyswarm.exceptions import FitWarning
 from fuzzyswarm.progress import Progress
+from fuzzyswarm.protocols import COMMON_FITTED
 from fuzzyswarm.search import counts, fuzzifier, imbalance
-from fuzzyswarm.search.outliers import without_isolated
-from fuzzyswarm.search.sample import Sample, fcm
-from fuzzyswarm.search.starts import search_start, start_centers
-from fuzzyswarm.search.swaps import thinned
 
 Class = TypeVar("Class", bound=type)
+
+_HOOKS = "_distance _select_m _select_n_clusters _minimize _rule _update _set_parameters".split()  # noqa: SIM905
 
 
 @dataclass_transform()
 def estimator(cls: Class) -> Class:
-    """Write the constructor that scikit-learn expects, from the fields of a class and its bases."""
+    """Write a class's constructor from its fields, and complete its docstring from its bases'."""
+    cls.__doc__ = with_inherited_entries(cls)
     return dataclass(repr=False, eq=False)(cls)  # type: ignore[return-value]
 
 
@@ -45,28 +46,78 @@ def estimator(cls: Class) -> Class:
 class FuzzyClusterer(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
 ):
-    """The base of every estimator. As it stands it fits fuzzy c-means.
+    """The base of every estimator. It fits fuzzy c-means, unless a method overrides its hooks.
 
-    A method overrides `_rule`, and whichever of the steps under "A method's own steps" it needs.
+    Parameters
+    ----------
+    n_clusters : int, "auto" or (low, high), default="auto"
+        The number of clusters, or a range to choose it from. "auto" is 2 to min(√n, 60),
+        and further if the rows show more.
+    m : float, "auto" or "schwaemmle", default="auto"
+        The fuzzifier, above 1. "auto" is 2, or less where 2 would blur the clusters together.
+        "schwaemmle" is the estimate that Mfuzz uses.
+    init : "auto", "k-means++", "random" or array of centres, default="auto"
+        "auto" is k-means++ and then a swap search. "random" draws memberships.
+    max_iter : int, default=1000
+        The most updates. With 0, the centres in `init` stay as they are.
+    tol : float, default=1e-5
+        Stop once no centre moves by more than this fraction of the rows' median radius.
+    accelerate : bool, default=True
+        Extrapolate the updates while that lowers the objective. With an array `init`, `tol=0` and
+        `accelerate=False`, a fit is exactly `max_iter` textbook updates.
+    balance : bool, default=False
+        Reweight the rows so that a small cluster counts as much as a large one.
+    random_state : int, NumPy generator or None, default=None
+        A seed makes the fit repeatable.
+    n_jobs : int or None, default=None
+        The number of threads; None is every core. It never changes a result.
+    verbose : bool, default=False
+        Show a progress bar.
+    device : "cpu", "cuda" or None, default=None
+        Where the passes run. None is wherever X lies.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters_, n_features)
+        In order of falling size, unless `init` is an array.
+    cluster_sizes_ : ndarray of shape (n_clusters_,)
+        The weight of each cluster's rows.
+    labels_ : ndarray of shape (n_samples,)
+    n_clusters_ : int
+    m_ : float
+    m_reason_ : str
+        Why `m_` has its value.
+    objective_ : float
+    objective_history_ : ndarray of shape (n_iter_,)
+        The objective after each update of the last run, which follows the search.
+    n_iter_ : int
+    selection_ : dict of arrays, or None if the count was given
+        For each of "n_clusters", its "score" and the indices behind it.
+    rival_counts_ : list of int
+        The counts that scored nearly as well.
     """
 
-    _allowed: ClassVar[dict[str, parameters.Allowed]] = {}
-    #: The method's own fitted attributes, less the final underscore, that describe its model.
-    _fitted: ClassVar[tuple[str, ...]] = ()
+    #: The checks of the method's own parameters.
+    _constraints: ClassVar[dict[str, constraints.Constraint]] = {}
+    #: The values beside m that a fit chooses and `_rule` takes. Each is kept as `name_`.
+    _chosen: ClassVar[tuple[str, ...]] = ()
     _takes_float32: ClassVar[bool] = True
+    #: Whether the method searches on the sample even when the centres and m are given.
+    _needs_sample: ClassVar[bool] = False
+    _resists_outliers: ClassVar[bool] = False
 
-    n_clusters: Any = "auto"
+    n_clusters: int | Literal["auto"] | tuple[int, int] = "auto"
     _: KW_ONLY
-    m: Any = "auto"
-    init: Any = "auto"
+    m: float | Literal["auto", "schwaemmle"] = "auto"
+    init: Literal["auto", "k-means++", "random"] | np.ndarray = "auto"
     max_iter: int = 1000
     tol: float = 1e-5
     accelerate: bool = True
     balance: bool = False
-    random_state: Any = None
+    random_state: int | np.random.Generator | np.random.RandomState | None = None
     n_jobs: int | None = None
     verbose: bool = False
-    device: str | None = None
+    device: Literal["cpu", "cuda"] | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X.
@@ -80,31 +131,28 @@ class FuzzyClusterer(
             A row of weight 2 counts as that row twice. Weights that average less than 1 count
             only in proportion to each other.
         """
-        self._check_parameters()
+        constraints.check(self.__dict__, constraints.COMMON | self._constraints)
         self.__dict__.pop("cluster_centers_", None)  # a fit that fails leaves no half-old model
-        rows = as_rows(self, X, sample_weight, reset=True)
+        backend = as_backend(self, X, sample_weight, reset=True)
+        needs = {"needs_sample": self._needs_sample, "resists_outliers": self._resists_outliers}
         with Progress(bool(self.verbose)) as progress, single_threaded_blas():
-            task = Task(self, rows, progress)
-            task.points = self._points(task)
-            task.update = self._update(task)
-            fit = self._finish(task, self._search(task))
-            self._store(task, fit)
-            for caution in cautions_for(self, task, fit):
-                warnings.warn(caution, stacklevel=2)
+            problem = pose_problem(self, backend, self._distance(), progress, **needs)
+            for warning in self._fit(problem):
+                warnings.warn(warning, stacklevel=2)
         return self
 
     def predict(self, X: Any) -> Any:
         """Return each row's cluster."""
-        return self._describe(self._rows_of(X), "labels")[0]
+        return self._evaluate(X, "labels")
 
     def predict_proba(self, X: Any) -> Any:
         """Return the memberships, of shape (n_samples, n_clusters_)."""
-        return self._describe(self._rows_of(X), "memberships")[0]
+        return self._evaluate(X, "memberships")
 
     def transform(self, X: Any) -> Any:
         """Return each row's distance to each centre, of shape (n_samples, n_clusters_)."""
-        (distances,) = self._describe(self._rows_of(X), "distances")
-        if self._geometry().space().squared:
+        distances = self._evaluate(X, "distances")
+        if self._distance().space().squared:
             distances **= 0.5
         return distances
 
@@ -113,189 +161,150 @@ class FuzzyClusterer(
 
         Unlike the objective, it does not improve with every larger m or count.
         """
-        rows = self._rows_of(X, sample_weight, counted=True)
-        return rows.score(Maths(self._geometry(), Fuzzy(2.0)), self.cluster_centers_).silhouette
+        backend, distance = as_backend(self, X, sample_weight), self._distance()
+        distance = Euclidean(self.n_features_in_) if distance.space().parameters else distance
+        return backend.score(Model(distance, Fuzzy(2.0)), self.cluster_centers_).silhouette
 
-    # A method's own steps.
+    def embed(self, X: Any) -> Array:
+        """Return the rows as a NumPy array in the space of `cluster_centers_`.
 
-    def _geometry(self) -> Any:
+        They are as given, but for the cosine and the correlation, whose centres are directions.
+        """
+        X, distance = in_memory(self, X).X, self._distance()
+        return distance.embed(X) if isinstance(distance, Angular) else X
+
+    def get_fitted(self) -> dict[str, Any]:
+        """Return all that prediction needs, by attribute name less the final underscore."""
+        check_is_fitted(self)
+        names = *COMMON_FITTED, *self._chosen, *(each.name for each in self._model().parameters)
+        return {name: getattr(self, f"{name}_") for name in names}
+
+    def set_fitted(self, values: Mapping[str, Any]) -> Self:
+        """Take what `get_fitted` returned, or raise ValueError if it makes no sound model."""
+        constraints.check(self.__dict__, constraints.COMMON | self._constraints)
+        constraints.check({"m": values["m"]}, {"m": constraints.FUZZIFIER})
+        self.__dict__.update({f"{name}_": values[name] for name in (*COMMON_FITTED, *self._chosen)})
+        self.m_: float = float(values["m"])
+        self.n_clusters_, self.n_features_in_ = self.cluster_centers_.shape
+        model = self._model()
+        self.__dict__.update({f"{name}_": values[name] for name, _ in model.parameters})
+        numbers = np.append(model.pack(self.cluster_centers_, values), model.rule)
+        if not (self.cluster_centers_.size and np.isfinite(numbers).all()):
+            raise ValueError("a fitted number is missing")
+        if not (self.predict_proba(self.cluster_centers_) >= 0).all():
+            raise ValueError("its numbers give no memberships")
+        return self
+
+    # The seven hooks, in the order of a fit. Only the last sets an attribute.
+
+    def _distance(self) -> Any:
         return Euclidean(self.n_features_in_)
 
-    def _rule(self) -> Any:
-        """Return the rule, from the parameters and what is fitted so far."""
-        return Fuzzy(self.m_)
-
-    def _update(self, task: Task) -> Update | None:
-        """Return the update, if the engine's compiled one cannot make it."""
-        return None
-
-    def _warped(self, rows: Rows) -> Rows:
-        """Return the rows as the method's maths sees them."""
-        return rows
-
-    def _most_clusters(self) -> int:
-        return sys.maxsize
-
-    def _needs_sample(self) -> bool:
-        """Say whether anything is left to search for when `init` gives the centres."""
-        return bool(self.m == "auto")
-
-    def _points(self, task: Task) -> Sample:
-        """Return what the searches for the start, m and the count run on."""
-        points = embed(self._geometry(), task.sample.X)
-        if points is task.sample.X:
-            return task.sample
-        if (np.isnan(points) > np.isnan(task.sample.X)).any():
-            task.rows.refuse(
-                Maths(self._geometry(), Fuzzy(2.0)), np.arange(1.0, points.shape[1] + 1)[None]
-            )
-        return task.sample.like(points)
-
-    def _walk(self, task: Task) -> counts.Choice:
-        """Try each count, and return the best."""
-        settings = task.low, task.high, task.rng, task.progress
-        return counts.choose_count(task.points, self.m_, *settings)
-
-    def _start(self, task: Task, count: int, near: Array | None) -> Array:
-        """Return `count` centres among the points. `near` are those that chose the count."""
-        points = task.points
-        if not self._searches_start():
-            return start_centers(points, self.init, count, self.m_, task.rng)
-        centers = points.seed(count, task.rng) if near is None else near
-        centers = search_start(points, centers, self.m_, self.m == "auto")
-        if not self.balance:
-            return centers
-        few = thinned(points, centers, task.rng)
-        maths, state = imbalance.balanced(few, fcm(points.shape[1], self.m_), centers)
-        return imbalance.start_with_small_clusters(few, maths, state, task.rng)
-
-    def _first_state(self, task: Task, centers: Array) -> Array:
-        """Return the centres with their first traits, and set whatever `_rule` needs."""
-        return centers
-
-    def _fit_from(self, task: Task, centers: Array) -> Fit:
-        """Run the method on `task.first_rows`."""
-        return task.converge(task.first_rows, *self._setting_out(task, task.first_rows, centers))
-
-    def _keep(self, task: Task, traits: Array) -> None:
-        """Set the method's own fitted attributes, given the clusters' last traits."""
-
-    def _state(self) -> Array:
-        """Return the centres, each with the traits that prediction needs."""
-        return self.cluster_centers_
-
-    # The steps that all share.
-
-    def _check_parameters(self) -> None:
-        parameters.check(self.__dict__, parameters.COMMON | self._allowed)
-
-    def _require_fit(self) -> None:
-        if not self.__sklearn_is_fitted__():  # scikit-learn's own test is slower than a prediction
-            check_is_fitted(self)
-
-    def _maths(self) -> Maths:
-        return Maths(self._geometry(), self._rule())
-
-    def _searches_start(self) -> bool:
-        return isinstance(self.init, str) and self.init == "auto"
-
-    def _settled(self, task: Task, centers: Array) -> Array:
-        """Return FCM's centres, for a method that builds on them. Given centres stay."""
-        if task.given_centers is not None or self._searches_start():
-            return centers
-        return task.points.fit_roughly(centers, self.m_).state
-
-    def _setting_out(self, task: Task, rows: Rows, centers: Array) -> tuple[Maths, Array]:
-        state = self._first_state(task, centers)
-        maths = self._maths()
-        return imbalance.balanced(rows, maths, state) if self.balance else (maths, state)
-
-    def _coincide(self, task: Task, fit: Fit) -> bool:
-        return fuzzifier.centers_coincide(task.points, embed(self._geometry(), fit.centers))
-
-    def _has_collapsed(self, task: Task, fit: Fit) -> bool:
-        seen = task.first_rows if isinstance(task.first_rows, Sample) else task.sample
-        return self._coincide(task, fit) or fuzzifier.is_flat(seen, fit)
-
-    def _is_blurred(self, task: Task, fit: Fit) -> bool:
-        centers = embed(self._geometry(), fit.centers)
-        return self._has_collapsed(task, fit) or fuzzifier.lacks_a_core(
-            task.points, centers, self.m_
-        )
-
-    def _choose_m(self, task: Task) -> tuple[float, str]:
+    def _select_m(self, problem: Problem) -> tuple[float, str]:
+        """Return the fuzzifier, and the reason for it."""
         if self.m == "schwaemmle":
-            m = min(fuzzifier.schwaemmle_m(*task.rows.shape), parameters.MOST_M)
+            m = min(fuzzifier.schwaemmle_m(*problem.backend.shape), constraints.MOST_M)
             return float(m), "Schwämmle and Jensen's estimate"
         if self.m != "auto":
             return float(self.m), "as given"
-        m = fuzzifier.automatic_m(task.points)
+        m = fuzzifier.automatic_m(problem.points)
         return m, "the usual value" if m == 2 else "lower than 2, which would blur these clusters"
 
-    def _choose_count(self, task: Task) -> Array | None:
-        """Set `selection_`, and return the best count's centres, if there is a choice."""
-        self.selection_: dict[str, Array] | None = None
-        self.rival_counts_: list[int] = []
-        if task.given_centers is not None or isinstance(self.n_clusters, int | np.integer):
-            return None
-        choice = self._walk(task)
-        self.selection_ = choice.selection
-        self.rival_counts_ = counts.rivals_of(self.selection_)
-        return choice.centers
+    def _select_n_clusters(self, problem: Problem, m: float) -> counts.Selection:
+        """Score each number of clusters in the problem's range."""
+        settings = problem.low, problem.high, problem.rng, problem.progress
+        return counts.select_n_clusters(problem.points, m, *settings)
 
-    def _search(self, task: Task) -> Fit:
-        self.m_, self.m_reason_ = self._choose_m(task)
-        near = self._choose_count(task)
-        count = task.high if near is None else len(near)
-        while True:
-            centers = task.given_centers
-            if centers is None:
-                centers = unembed(self._geometry(), self._start(task, count, near))
-            fit = self._fit_from(task, centers)
-            may_lower = self.m == "auto" and self.m_ > fuzzifier.LEAST_M and self.max_iter
-            if not (may_lower and self._is_blurred(task, fit)):
-                return fit
-            self.m_, near = fuzzifier.lowered(self.m_), None
-            self.m_reason_ = "lowered until the clusters stood apart"
+    def _minimize(self, problem: Problem, centers: Array, m: float) -> Solution:
+        """Choose what the rule needs and the clusters' first parameters, and call `_solve`."""
+        return self._solve(problem, centers, m)
 
-    def _finish(self, task: Task, fit: Fit) -> Fit:
-        """Carry a fit on over all rows, if it has seen only a sample."""
-        task.rows = self._warped(task.rows)
-        is_whole = task.first_rows.shape[0] == task.rows.shape[0]
-        return fit if is_whole else task.converge(task.rows, fit.maths, fit.state)
+    def _rule(self, m: float, **chosen: Any) -> Any:
+        """Return the membership rule."""
+        return Fuzzy(m)
 
-    def _store(self, task: Task, fit: Fit) -> None:
-        state, columns = fit.state, task.rows.shape[1]
-        self.objective_, _, tallies = task.rows.score(fit.maths, state)
-        order = np.arange(len(state))
-        if task.given_centers is None:
+    def _update(self, problem: Problem) -> Update | None:
+        """Return the centre update, if it is no weighted mean."""
+        return None
+
+    def _set_parameters(self, problem: Problem, solution: Solution) -> None:
+        """Set the fitted attributes, with the clusters in order of falling size."""
+        fit, backend, unit = solution.fit, problem.backend, problem.backend.weight_unit
+        objective, _, statistics = backend.score(fit.model, fit.state)
+        sizes, order = statistics[SIZE], np.arange(len(fit.state))
+        if problem.given_centers is None:
             # Rounded, so that noise in the last digits decides no tie.
-            grid = 1e-3 * task.points.radius or 1
-            places = np.round(embed(self._geometry(), fit.centers) / grid)
-            sizes = np.round(tallies[SIZE] / (tallies[SIZE].sum() or 1), 12)
-            order = np.lexsort((*places.T[::-1], -sizes))
-        state, self.cluster_sizes_ = state[order], tallies[SIZE][order]
-        self.cluster_centers_ = state[:, :columns].copy()
-        self._keep(task, state[:, columns:])
-        self.n_clusters_, self.n_iter_ = len(state), min(len(fit.history), self.max_iter)
-        self.objective_history_ = np.append(fit.history[1:], self.objective_) * task.weight_unit
-        self.objective_ *= task.weight_unit
-        self.cluster_sizes_ *= task.weight_unit
-        (self.labels_,) = task.rows.describe(self._maths(), self._state(), "labels")
+            places = np.round(
+                embed(problem.distance, fit.centers) / (1e-3 * problem.points.radius or 1)
+            )
+            order = np.lexsort((*places.T[::-1], -np.round(sizes / (sizes.sum() or 1), 12)))
+        self.__dict__.update({f"{name}_": value for name, value in solution.chosen.items()})
+        for name, _ in self._model().parameters:
+            setattr(self, f"{name}_", fit.parameters[name][order])
+        self.cluster_centers_: Array = fit.centers[order]
+        self.cluster_sizes_, self.n_clusters_ = sizes[order] * unit, len(order)
+        self.objective_, self.n_iter_ = objective * unit, min(len(fit.history), self.max_iter)
+        self.objective_history_ = np.append(fit.history[1:], objective) * unit
+        self.labels_ = self._evaluate(backend, "labels")
 
-    def _rows_of(self, X: Any, sample_weight: Any = None, *, counted: bool = False) -> Rows:
-        self._require_fit()
-        return as_rows(self, X, sample_weight, counted=counted)
+    # What every method shares.
 
-    def _rows_on_host(self, X: Any, sample_weight: Any = None) -> LocalRows:
-        rows = self._rows_of(X, sample_weight, counted=True)
-        if isinstance(rows, LocalRows):
-            return rows
-        X = rows.take(np.arange(rows.shape[0]))
-        return LocalRows(X, rows.host_weights(), thread_count(self.n_jobs))
+    def _fit(self, problem: Problem) -> list[FitWarning]:
+        """Select m and the count, minimise on the sample, and finish on all rows."""
+        m, reason = self._select_m(problem)
+        selection = self._select_n_clusters(problem, m) if problem.selects_n_clusters else None
+        near = selection.centers if selection else None
+        n_clusters = problem.high if near is None else len(near)
+        settings = {"chooses_m": self.m == "auto", "balance": self.balance}
+        while True:
+            if near is None or not (selection and selection.is_final):
+                near = problem.start(n_clusters, m, near, **settings)
+            solution = self._minimize(problem, near, m)
+            m = solution.chosen["m"]
+            may_lower = self.m == "auto" and m > fuzzifier.LEAST_M and self.max_iter
+            if not (may_lower and is_blurred(problem, solution)):
+                break
+            m, reason, near = fuzzifier.lowered(m), "lowered until the clusters stood apart", None
+        chosen = {"m_reason": reason} | counts.attributes_of(selection) | solution.chosen
+        solution = problem.finish(solution._replace(chosen=chosen))
+        self._set_parameters(problem, solution)
+        return diagnose(self, problem, solution)
 
-    def _describe(self, rows: Rows, *names: str) -> list[Any]:
-        return self._warped(rows).describe(self._maths(), self._state(), *names)
+    def _solve(
+        self,
+        problem: Problem,
+        centers: Array,
+        m: float,
+        parameters: Mapping[str, Array] | None = None,
+        **chosen: Any,
+    ) -> Solution:
+        """Update these centres and cluster parameters until they converge."""
+        backend, update = problem.first_backend, self._update(problem)
+        model = Model(problem.distance, self._rule(m, **chosen))
+        state = model.pack(centers, parameters or {})
+        if self.balance:
+            model, state = imbalance.balanced(backend, model, state)
+        fit = problem.minimize(backend, model, state, update)
+        return Solution(fit, backend, update, {"m": m} | chosen)
+
+    def _model(self) -> Model:
+        chosen = {name: getattr(self, f"{name}_") for name in self._chosen}
+        return Model(self._distance(), self._rule(self.m_, **chosen))
+
+    def _evaluate(self, X: Any, output: str) -> Any:
+        """Return one of the engine's `OUTPUTS` for each row of X, which may be a back end."""
+        backend = X if isinstance(X, Backend) else as_backend(self, X, counted=False)
+        model = self._model()
+        parameters = {name: getattr(self, f"{name}_") for name, _ in model.parameters}
+        return backend.evaluate(model, model.pack(self.cluster_centers_, parameters), output)[0]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in vars(cls):
+            is_new = name[0] == "_" and not any(hasattr(base, name) for base in cls.__bases__)
+            # A misspelt hook would never be called, and the method would be plain FCM.
+            for meant in difflib.get_close_matches(name, _HOOKS, 1, 0.8) if is_new else ():
+                raise TypeError(f"{cls.__name__}.{name} is no hook. Did you mean {meant}?")
 
     @property
     def _n_features_out(self) -> int:
@@ -314,8 +323,4 @@ class FuzzyClusterer(
 class OutlierResistant(FuzzyClusterer):
     """A method whose start, m and count are sought without the isolated rows."""
 
-    def _needs_sample(self) -> bool:
-        return True
-
-    def _points(self, task: Task) -> Sample:
-        return without_isolated(super()._points(task), task.high, task.rng)
+    _needs_sample = _resists_outliers = True

@@ -1,91 +1,151 @@
-"""Methods whose clusters need not be round."""
+"""Gustafson-Kessel and Gath-Geva, whose clusters each have a covariance matrix."""
 
-from typing import Any, ClassVar
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fuzzyswarm.engine.course import Stop
-from fuzzyswarm.engine.covariance import Mahalanobis
-from fuzzyswarm.engine.layout import Array, Maths
-from fuzzyswarm.engine.rows import Fit, Update
-from fuzzyswarm.estimators import parameters
+from fuzzyswarm.engine.backend import Fit, Update
+from fuzzyswarm.engine.compiling import portable
+from fuzzyswarm.engine.covariance import Mahalanobis, Scatter
+from fuzzyswarm.engine.layout import (
+    Array,
+    Model,
+    Needs,
+    Parameter,
+)
+from fuzzyswarm.engine.numbers import Number, exp2, like, log2
+from fuzzyswarm.engine.rules import (
+    Row,
+    least_distance,
+    parameter_of,
+    power,
+    relative_memberships,
+    scale,
+)
+from fuzzyswarm.engine.solver_state import Stop
+from fuzzyswarm.estimators import constraints
 from fuzzyswarm.estimators.base import FuzzyClusterer, estimator
-from fuzzyswarm.estimators.task import Task
-from fuzzyswarm.search import counts, fuzzifier, shapes
+from fuzzyswarm.estimators.covariances import (
+    MEMBERS,
+    CovarianceUpdate,
+    Estimate,
+    covariances_of,
+    inverses,
+    mean_variance,
+    pooled,
+    pooled_shares,
+    shared_precision,
+    shrunk,
+    whitened_start,
+    widened,
+)
+from fuzzyswarm.estimators.problem import Problem, Solution
+from fuzzyswarm.search import counts
+from fuzzyswarm.search.axes import principal_axes
+from fuzzyswarm.search.fuzzifier import automatic_m
 from fuzzyswarm.search.sample import Sample
-from fuzzyswarm.search.swaps import thinned
+from fuzzyswarm.search.swaps import subsample
 
-#: A mixture learns its clusters' sizes, so it has no use for `balance`.
-NOT_BALANCED = {"balance": parameters.Allowed(lambda value: not value, "False for this method")}
-
+_LN_2 = math.log(2)
+_FREEDOM = 5.0  # of Student's t. With normal tails, a cluster can shrink onto a few rows
+# A slightly lower objective may only mean that a long cluster has swallowed a small one.
 _CLEARLY_LOWER = 0.85
 
 
 class EllipticClusterer(FuzzyClusterer):
-    """A method in which each cluster has a precision matrix, `precisions_`."""
+    """A method in which each cluster has a precision matrix."""
 
-    _fitted: ClassVar[tuple[str, ...]] = ("precisions",)
-    # In float32, one far row would leave a covariance with no correct digit.
-    _takes_float32: ClassVar[bool] = False
+    _takes_float32 = False  # one far row would leave a covariance with no correct digit
+    _needs_sample = True
 
-    def _maths(self) -> Maths:
-        return Maths(Mahalanobis(self._columns()), self._rule())
-
-    def _columns(self) -> int:
-        return int(self.n_features_in_)
-
-    def _needs_sample(self) -> bool:
-        return True
-
-    def _most_clusters(self) -> int:
-        return shapes.MOST_CELLS // self.n_features_in_**2
-
-    def _keep(self, task: Task, traits: Array) -> None:
-        columns = self._columns()
-        self.precisions_ = traits[:, : columns**2].reshape(-1, columns, columns).copy()
-
-    def _state(self) -> Array:
-        return np.column_stack(
-            [self.cluster_centers_, self.precisions_.reshape(self.n_clusters_, -1)]
-        )
-
-    def _is_blurred(self, task: Task, fit: Fit) -> bool:
-        return self._has_collapsed(task, fit)
-
-    def _criterion(self, task: Task, sample: Sample, centers: Array) -> float:
-        """Fit the method roughly from FCM's centres, and return its information criterion."""
-        raise NotImplementedError
-
-    def _walk(self, task: Task) -> counts.Choice:
-        round_choice = super()._walk(task)
-        few = thinned(task.points, round_choice.centers, task.rng)
-        return counts.reconsider(round_choice, lambda centers: self._criterion(task, few, centers))
+    def _distance(self) -> Mahalanobis:
+        return Mahalanobis(self.n_features_in_)
 
 
-def _fit_shapes(task: Task, sample: Sample, centers: Array, m: float) -> Fit:
-    """Run Gustafson-Kessel roughly, from round clusters."""
-    update = shapes.ShapeUpdate(
-        shapes.unit_volumes, task.least_variance, task.sample.incomplete_bounds
+def select_by_icl(
+    problem: Problem, m: float, icl: Callable[[Sample, Array], float]
+) -> counts.Selection:
+    """Let FCM try every count, and then a rough fit from its centres judge those near its best."""
+    settings = problem.low, problem.high, problem.rng, problem.progress
+    selection = counts.select_n_clusters(problem.points, m, *settings)
+    few = subsample(problem.points, selection.centers, problem.rng)
+    return counts.reconsider(selection, partial(icl, few))
+
+
+class FuzzyCounted(NamedTuple):
+    """FCM that sums the memberships. With `normalised`, rows are weighted by u and not u ** m."""
+
+    m: float
+    normalised: int = 0
+
+    def needs(self) -> Needs:
+        return Needs(statistics=2, descends=False)
+
+    def membership_step(self, row: Row, sample_weight: Number) -> Number:
+        nearest = least_distance(row)
+        total = relative_memberships(row, self.m, nearest)
+        top = like(total, 1) / total
+        factor = sample_weight * power(top, self.m)
+        for j in range(row.n_clusters):
+            members = row.memberships[j] * (sample_weight * top)
+            row.statistics[MEMBERS * row.n_clusters + j] += members
+            row.weights[j] = members if self.normalised else row.weights[j] * factor
+        return factor * total * nearest
+
+
+def _roundness(n_features: int) -> float:
+    """Return the share by which covariances are shrunk. More columns leave them less certain."""
+    return min(max(0.05 * (n_features - 2), 0.02), 0.75)
+
+
+def _unit_volumes(scatter: Scatter, members: Array, floor: float) -> dict[str, Array]:
+    """Return Gustafson and Kessel's precisions, which all have the determinant 1."""
+    n_features = scatter.means.shape[1]
+    covariances = shrunk(covariances_of(scatter), _roundness(n_features), floor)
+    precisions, log_volumes = inverses(covariances)
+    return {"precisions": precisions * np.exp(log_volumes / n_features)[:, None, None]}
+
+
+def _as_one_cluster(sample: Sample) -> Sample:
+    """Return the rows in the metric of a Gustafson-Kessel cluster that holds them all."""
+    gaps, n_features = sample.filled - sample.mean, sample.shape[1]
+    scatter, axes = principal_axes(gaps, sample.weights)
+    share = _roundness(n_features)
+    variances = (1 - share) * scatter / (scatter.sum() / n_features or 1) + share
+    return sample.like(gaps @ (axes / np.sqrt(variances)))
+
+
+def _rough_fit(problem: Problem, sample: Sample, centers: Array, m: float) -> Fit:
+    """Run Gustafson-Kessel from FCM's centres and from those of FCM on whitened rows.
+
+    FCM cuts long parallel clusters across, and the method does not always recover from that.
+    """
+    starts, (n_samples, n_features) = [centers], sample.shape
+    if problem.searches_start and 1 < n_features < n_samples and len(centers) > 1:
+        starts.append(whitened_start(sample, len(centers), m, problem.rng)[0])
+    model, stop = Model(problem.distance, FuzzyCounted(m)), Stop(200, 1e-3 * sample.radius)
+    spheres, update = (
+        shared_precision(len(centers), np.eye(n_features)),
+        _update_by(problem, _unit_volumes),
     )
-    maths, stop = shapes.fuzzy_maths(sample.shape[1], m), Stop(200, 1e-3 * sample.radius)
-    return sample.converge(maths, shapes.round_state(centers), stop, update=update)
+    fits = [
+        sample.minimize(model, model.pack(start, spheres), stop, update=update) for start in starts
+    ]
+    return fits[-1] if fits[-1].objective < _CLEARLY_LOWER * fits[0].objective else fits[0]
 
 
-def _student_state(task: Task, sample: Sample, fit: Fit) -> Array:
-    """Return the mixture that the memberships of a Gustafson-Kessel fit give."""
-    maths = shapes.fuzzy_maths(sample.shape[1], fit.maths.rule.m, normalised=True)
-    update = shapes.ShapeUpdate(
-        shapes.student_mixture, task.least_variance, task.sample.incomplete_bounds
-    )
-    return update(sample, maths, fit.state)[1]
+def _update_by(problem: Problem, estimate: Estimate) -> CovarianceUpdate:
+    return CovarianceUpdate(estimate, problem.least_variance, problem.sample.incomplete_bounds)
 
 
 @estimator
 class GustafsonKessel(EllipticClusterer):
     """FCM with a covariance for each cluster (Gustafson and Kessel 1979), all of one volume.
 
-    Covariances are shrunk towards round ones, the more the more columns there are. Parameters and
-    attributes not listed here are `FuzzyCMeans`'s.
+    Covariances are shrunk towards round ones, the more the more columns there are.
 
     Attributes
     ----------
@@ -101,70 +161,142 @@ class GustafsonKessel(EllipticClusterer):
     (1, 1)
     """
 
-    def _rule(self) -> Any:
-        return shapes.fuzzy_maths(self._columns(), self.m_).rule
-
-    def _update(self, task: Task) -> Update:
-        return shapes.ShapeUpdate(
-            shapes.unit_volumes, task.least_variance, task.sample.incomplete_bounds
-        )
-
-    def _choose_m(self, task: Task) -> tuple[float, str]:
-        m, reason = super()._choose_m(task)
+    def _select_m(self, problem: Problem) -> tuple[float, str]:
+        m, reason = super()._select_m(problem)
         if self.m != "auto":
             return m, reason
         # Clusters can stretch over each other, so they blur at a lower m than round ones do.
-        crisper = fuzzifier.automatic_m(shapes.as_one_cluster(task.points))
+        crisper = automatic_m(_as_one_cluster(problem.points))
         return (m, reason) if m <= crisper else (crisper, "low enough to keep these shapes apart")
 
-    def _shaped(self, task: Task, sample: Sample, centers: Array) -> Fit:
-        """Return the better rough fit, from FCM's centres or from those of FCM on whitened rows.
+    def _select_n_clusters(self, problem: Problem, m: float) -> counts.Selection:
+        def icl(sample: Sample, centers: Array) -> float:
+            state = model.pack(*_first_mixture(problem, sample, centers, m))
+            return information_criterion(sample, model, state)
 
-        FCM cuts long parallel clusters across, and the method does not always recover from that.
-        """
-        starts = [centers]
-        if self._searches_start() and 1 < sample.shape[1] < sample.shape[0] and len(centers) > 1:
-            starts.append(shapes.whitened_start(sample, len(centers), self.m_, task.rng)[0])
-        fits = [_fit_shapes(task, sample, start, self.m_) for start in starts]
-        # A slightly lower objective may only mean that a long cluster has swallowed a small one.
-        return fits[-1] if fits[-1].objective < _CLEARLY_LOWER * fits[0].objective else fits[0]
+        model = Model(problem.distance, Mixture(2.0, _FREEDOM, float(self.n_features_in_)))
+        return select_by_icl(problem, m, icl)
 
-    def _first_state(self, task: Task, centers: Array) -> Array:
-        if not self._searches_start():
-            return shapes.round_state(self._settled(task, centers))
-        return self._shaped(task, thinned(task.points, centers, task.rng), centers).state
+    def _minimize(self, problem: Problem, centers: Array, m: float) -> Solution:
+        if not problem.searches_start:
+            spheres = shared_precision(len(centers), np.eye(self.n_features_in_))
+            return self._solve(problem, problem.fcm_centers(centers, m), m, spheres)
+        fit = _rough_fit(problem, subsample(problem.points, centers, problem.rng), centers, m)
+        return self._solve(problem, fit.centers, m, fit.parameters)
 
-    def _criterion(self, task: Task, sample: Sample, centers: Array) -> float:
-        state = _student_state(task, sample, self._shaped(task, sample, centers))
-        maths = shapes.mixture_maths(sample.shape[1], shapes.FREEDOM)
-        return shapes.information_criterion(sample, maths, state)
+    def _rule(self, m: float, **chosen: Any) -> Any:
+        return FuzzyCounted(m)
+
+    def _update(self, problem: Problem) -> Update:
+        return _update_by(problem, _unit_volumes)
+
+
+@portable
+def _densities(row: Row) -> tuple[Number, Number]:
+    """Write each density relative to the highest. Return the least cost, and their sum."""
+    least = least_distance(row)
+    total = like(least, 0)
+    for j in range(row.n_clusters):
+        row.memberships[j] = exp2(least - row.distances[j])
+        total += row.memberships[j]
+    return least, total
+
+
+class Mixture(NamedTuple):
+    """Memberships are a mixture's posteriors, and the objective is its negative log-likelihood.
+
+    Components are Student's t with `freedom` degrees, or normal if that is 0. A cluster's
+    `log_peaks` is the logarithm of its density at its centre times its share of the rows.
+    """
+
+    m: float
+    freedom: float
+    columns: float
+
+    def needs(self) -> Needs:
+        return Needs(statistics=2, parameters=(Parameter("log_peaks"),), descends=False)
+
+    def adjust_distances(self, row: Row) -> None:
+        """Turn distances into costs, in bits. `weights` keeps them for `membership_step`."""
+        for j in range(row.n_clusters):
+            distance = row.weights[j] = row.distances[j]
+            if self.freedom:
+                tail = log2(like(distance, 1) + distance * (1 / self.freedom))
+                cost = tail * (0.5 * (self.freedom + self.columns))
+            else:
+                cost = distance * (0.5 / _LN_2)
+            row.distances[j] = cost - parameter_of(row, 0, j) / _LN_2
+
+    def membership_step(self, row: Row, sample_weight: Number) -> Number:
+        least, total = _densities(row)
+        factor = sample_weight / total
+        for j in range(row.n_clusters):
+            members = row.memberships[j] * factor
+            row.statistics[MEMBERS * row.n_clusters + j] += members
+            if self.freedom:
+                members *= (self.freedom + self.columns) / (row.weights[j] + self.freedom)
+            row.weights[j] = members
+        return sample_weight * (least - log2(total)) * _LN_2
+
+    def write_memberships(self, row: Row) -> None:
+        _, total = _densities(row)
+        scale(row.memberships, row.n_clusters, like(total, 1) / total)
+
+
+def mixture_parameters(covariances: Array, members: Array, log_peak: float) -> dict[str, Array]:
+    """`log_peak` is the logarithm of the top density for a covariance of determinant 1."""
+    precisions, log_volumes = inverses(covariances)
+    log_shares = np.log(np.maximum(members / members.sum(), 1e-30))
+    return {"precisions": precisions, "log_peaks": log_shares - log_volumes / 2 + log_peak}
+
+
+def _student_mixture(scatter: Scatter, members: Array, floor: float) -> dict[str, Array]:
+    (covariances, average), n_features = pooled(scatter, members), scatter.means.shape[1]
+    covariances = widened(0.97 * covariances, 0.03 * mean_variance(average) + floor)
+    log_peak = math.lgamma((_FREEDOM + n_features) / 2) - math.lgamma(_FREEDOM / 2)
+    log_peak -= n_features / 2 * math.log(_FREEDOM * math.pi)
+    return mixture_parameters(covariances, members, log_peak)
+
+
+def _first_mixture(
+    problem: Problem, sample: Sample, centers: Array, m: float
+) -> tuple[Array, dict[str, Array]]:
+    """Return the centres and parameters that the memberships of a Gustafson-Kessel fit give."""
+    state = _rough_fit(problem, sample, centers, m).state
+    model = Model(problem.distance, FuzzyCounted(m, normalised=1))
+    return _update_by(problem, _student_mixture).step(sample, model, state)[1:]
+
+
+def information_criterion(sample: Sample, model: Model, state: Array) -> float:
+    """Return BIC for a mixture's crisp partition (ICL), in nats for each row. Lower is better.
+
+    Unlike plain BIC it does not reward overlapping components that only refine one cluster's shape.
+    """
+    weights, n_features = sample.weights, sample.shape[1]
+    total = sample.shape[0] if weights is None else float(weights.sum())
+    labels, costs = sample.evaluate(model, state, "labels", "nearest")
+    members = np.bincount(labels, weights, len(state))
+    if not members.all():
+        return math.inf
+    own_shapes = (1 - pooled_shares(members, n_features)).sum()
+    free = len(state) * (n_features + 1) + own_shapes * n_features * (n_features + 1) / 2
+    # A sample's rows stand for more, but tell no more than their own number.
+    rows_seen = (
+        min(total, sample.shape[0]) if weights is not None and total > 1 else sample.shape[0]
+    )
+    penalty = free * math.log(rows_seen) / (2 * rows_seen)
+    return float(np.average(costs, weights=weights)) * math.log(2) + penalty
 
 
 class MixtureClusterer(EllipticClusterer):
-    """A method that ends as a mixture. `log_peaks_` holds each cluster's weighted top density."""
+    """A method that ends as a mixture.
 
-    # Centres alone give it no memberships: it needs an update to learn the shapes.
-    _allowed: ClassVar = NOT_BALANCED | {"max_iter": parameters.whole(1, parameters.MOST_STEPS)}
-    _fitted: ClassVar[tuple[str, ...]] = ("precisions", "log_peaks")
-
-    def _keep(self, task: Task, traits: Array) -> None:
-        super()._keep(task, traits)
-        self.log_peaks_ = traits[:, -1].copy()
-
-    def _state(self) -> Array:
-        return np.column_stack([super()._state(), self.log_peaks_])
-
-    def _coincide(self, task: Task, fit: Fit) -> bool:
-        return False  # clusters of different shapes may share a centre
-
-
-@estimator
-class GathGeva(MixtureClusterer, GustafsonKessel):
-    """Clusters of any shape, volume and size (Gath and Geva 1989), here with heavy tails.
-
-    Memberships are the posteriors of a mixture of Student's t with five degrees of freedom, and
-    `objective_` is its negative log-likelihood. `m` shapes only the start, a `GustafsonKessel` fit.
-    Parameters and attributes not listed here are `FuzzyCMeans`'s; `balance` must be False.
+    Parameters
+    ----------
+    balance : bool, default=False
+        Must be False, since a mixture learns its clusters' sizes.
+    max_iter : int, default=1000
+        The most updates. It takes one at least, to learn the clusters' shapes.
 
     Attributes
     ----------
@@ -173,15 +305,28 @@ class GathGeva(MixtureClusterer, GustafsonKessel):
         The logarithm of each cluster's share of the rows times its density at its centre.
     """
 
-    def _rule(self) -> Any:
-        return shapes.mixture_maths(self._columns(), shapes.FREEDOM).rule
+    _constraints: ClassVar = {
+        "balance": constraints.Constraint(lambda value: not value, "False for this method"),
+        "max_iter": constraints.whole(1, constraints.MOST_STEPS),
+    }
 
-    def _update(self, task: Task) -> Update:
-        return shapes.ShapeUpdate(
-            shapes.student_mixture, task.least_variance, task.sample.incomplete_bounds
-        )
 
-    def _first_state(self, task: Task, centers: Array) -> Array:
-        centers = self._settled(task, centers)
-        few = thinned(task.points, centers, task.rng)
-        return _student_state(task, few, self._shaped(task, few, centers))
+@estimator
+class GathGeva(MixtureClusterer, GustafsonKessel):
+    """Clusters of any shape, volume and size (Gath and Geva 1989), here with heavy tails.
+
+    Memberships are the posteriors of a mixture of Student's t with five degrees of freedom, and
+    `objective_` is its negative log-likelihood. `m` shapes only the start, a `GustafsonKessel` fit.
+    """
+
+    def _minimize(self, problem: Problem, centers: Array, m: float) -> Solution:
+        centers = problem.fcm_centers(centers, m)
+        few = subsample(problem.points, centers, problem.rng)
+        centers, parameters = _first_mixture(problem, few, centers, m)
+        return self._solve(problem, centers, m, parameters)
+
+    def _rule(self, m: float, **chosen: Any) -> Mixture:
+        return Mixture(2.0, _FREEDOM, float(self.n_features_in_))
+
+    def _update(self, problem: Problem) -> Update:
+        return _update_by(problem, _student_mixture)

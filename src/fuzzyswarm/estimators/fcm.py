@@ -1,25 +1,26 @@
-"""Fuzzy c-means."""
+"""Fuzzy c-means. Its membership rule, `Fuzzy`, is the engine's default."""
 
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import clone
 
-from fuzzyswarm.engine.geometries import Angular, Euclidean, embed, unembed
+from fuzzyswarm.engine.backend import Update
+from fuzzyswarm.engine.distances import Angular, Euclidean, embed, unembed
 from fuzzyswarm.engine.medians import Manhattan, MedianUpdate
-from fuzzyswarm.engine.rows import Update
-from fuzzyswarm.estimators import parameters
+from fuzzyswarm.estimators import constraints
+from fuzzyswarm.estimators.backends import in_memory
 from fuzzyswarm.estimators.base import FuzzyClusterer, estimator
-from fuzzyswarm.estimators.task import Task
+from fuzzyswarm.estimators.problem import Problem, Solution
+from fuzzyswarm.search.coreset import Coreset
 from fuzzyswarm.search.sample import Sample
-from fuzzyswarm.search.summary import Summary
 from fuzzyswarm.search.swaps import swap_search
 
-_GEOMETRIES = {
+_DISTANCES = {
     "euclidean": Euclidean,
-    "cosine": lambda columns: Angular(columns, 0),
-    "correlation": lambda columns: Angular(columns, 1),
+    "cosine": lambda n_features: Angular(n_features, 0),
+    "correlation": lambda n_features: Angular(n_features, 1),
     "manhattan": Manhattan,
 }
 
@@ -30,54 +31,9 @@ class FuzzyCMeans(FuzzyClusterer):
 
     Parameters
     ----------
-    n_clusters : int, "auto" or (low, high), default="auto"
-        The number of clusters, or a range to choose it from. "auto" is 2 to min(√n, 60),
-        and further if the rows show more.
-    m : float, "auto" or "schwaemmle", default="auto"
-        The fuzzifier, above 1. "auto" is 2, or less where 2 would blur the clusters together.
-        "schwaemmle" is the estimate that Mfuzz uses.
     metric : "euclidean", "cosine", "correlation" or "manhattan", default="euclidean"
         With "cosine" and "correlation" the centres have length 1, and with "manhattan" they are
         weighted medians.
-    init : "auto", "k-means++", "random" or array of centres, default="auto"
-        "auto" is k-means++ and then a swap search. "random" draws memberships.
-    max_iter : int, default=1000
-        The most updates. With 0, the centres in `init` stay as they are.
-    tol : float, default=1e-5
-        Stop once no centre moves by more than this fraction of the rows' median radius.
-    accelerate : bool, default=True
-        Extrapolate the updates while that lowers the objective. With an array `init`, `tol=0` and
-        `accelerate=False`, a fit is exactly `max_iter` textbook updates.
-    balance : bool, default=False
-        Reweight the rows so that a small cluster counts as much as a large one.
-    random_state : int, NumPy generator or None, default=None
-        A seed makes the fit repeatable.
-    n_jobs : int or None, default=None
-        The number of threads; None is every core. It never changes a result.
-    verbose : bool, default=False
-        Show a progress bar.
-    device : "cpu", "cuda" or None, default=None
-        Where the passes run. None is wherever X lies.
-
-    Attributes
-    ----------
-    cluster_centers_ : ndarray of shape (n_clusters_, n_features)
-        In order of falling size, unless `init` is an array.
-    cluster_sizes_ : ndarray of shape (n_clusters_,)
-        The weight of each cluster's rows.
-    labels_ : ndarray of shape (n_samples,)
-    n_clusters_ : int
-    m_ : float
-    m_reason_ : str
-        Why `m_` has its value.
-    objective_ : float
-    objective_history_ : ndarray of shape (n_iter_,)
-        The objective after each update of the last run, which follows the search.
-    n_iter_ : int
-    selection_ : dict of arrays, or None if the count was given
-        For each of "n_clusters", its "score" and the indices behind it.
-    rival_counts_ : list of int
-        The counts that scored nearly as well.
 
     Examples
     --------
@@ -90,14 +46,9 @@ class FuzzyCMeans(FuzzyClusterer):
     """
 
     _: KW_ONLY
-    metric: str = "euclidean"
+    metric: Literal["euclidean", "cosine", "correlation", "manhattan"] = "euclidean"
 
-    _allowed: ClassVar = {"metric": parameters.one_of(*_GEOMETRIES)}
-
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X, which may have NaN cells. A row of weight 2 counts twice."""
-        self._summary: Summary | None = None
-        return super().fit(X, y, sample_weight)
+    _constraints: ClassVar = {"metric": constraints.one_of(*_DISTANCES)}
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to the rows of X together with all that came before, in bounded memory.
@@ -108,40 +59,38 @@ class FuzzyCMeans(FuzzyClusterer):
         is_first = not self.__sklearn_is_fitted__()
         if is_first:
             self.fit(X, sample_weight=sample_weight)
-        batch, geometry = self._rows_on_host(X, sample_weight), self._geometry()
-        batch.score(self._maths(), self.cluster_centers_)  # refuses a bad row, by its place in X
-        summary = getattr(self, "_summary", None) or Summary(batch.X[:0], np.empty(0))
-        if not is_first and not len(summary.X):  # after `fit`, the centres stand for its rows
-            summary = summary.joined(self.cluster_centers_, self.cluster_sizes_)
+        batch = in_memory(self, X, sample_weight)
+        batch.score(self._model(), self.cluster_centers_)  # refuses a bad row, by its place in X
+        coreset = getattr(self, "_coreset", None) or Coreset(batch.X[:0], np.empty(0))
+        if not is_first and not len(coreset.X):  # after `fit`, the centres stand for its rows
+            coreset = coreset.joined(self.cluster_centers_, self.cluster_sizes_)
         weights = np.ones(batch.shape[0]) if batch.weights is None else batch.weights
         # Rows that are merged must be comparable, so directions are brought to one length.
-        summary = summary.joined(embed(geometry, batch.X), weights)
-        rng = parameters.generator(self.random_state)
+        coreset = coreset.joined(embed(self._distance(), batch.X), weights)
+        rng = constraints.generator(self.random_state)
         if not is_first:
-            self._refit(summary, batch.threads)
-            (self.labels_,) = self._describe(batch, "labels")
-        self._summary = summary.bounded(self.n_clusters_, batch.threads, rng)
+            self._refit(coreset, batch.threads)
+            self.labels_ = self._evaluate(batch, "labels")
+        self._coreset: Coreset | None = coreset.bounded(self.n_clusters_, batch.threads, rng)
         return self
 
-    def _refit(self, summary: Summary, threads: int) -> None:
+    def _refit(self, coreset: Coreset, threads: int) -> None:
         centers = self.cluster_centers_
-        if self._searches_start():
-            points = Sample(summary.X, summary.weights, threads)
-            centers = unembed(self._geometry(), swap_search(points, centers, self.m_)[0].state)
+        if isinstance(self.init, str) and self.init == "auto":
+            points = Sample(coreset.X, coreset.weights, threads)
+            centers = unembed(self._distance(), swap_search(points, centers, self.m_)[0].state)
         settings = {"n_clusters": self.n_clusters_, "m": self.m_, "init": centers, "device": None}
-        refit = clone(self).set_params(**settings).fit(summary.X, sample_weight=summary.weights)
-        for name in (
-            "cluster_centers",
-            "cluster_sizes",
-            "objective",
-            "objective_history",
-            "n_iter",
-        ):
-            setattr(self, f"{name}_", getattr(refit, f"{name}_"))
+        refit = clone(self).set_params(**settings).fit(coreset.X, sample_weight=coreset.weights)
+        names = "cluster_centers_", "cluster_sizes_", "objective_", "objective_history_", "n_iter_"
+        self.__dict__.update({name: getattr(refit, name) for name in names})
 
-    def _geometry(self) -> Any:
-        return _GEOMETRIES[self.metric](self.n_features_in_)
+    def _distance(self) -> Any:
+        return _DISTANCES[self.metric](self.n_features_in_)
 
-    def _update(self, task: Task) -> Update | None:
-        spread = task.sample.radius / self.n_features_in_**0.5
+    def _update(self, problem: Problem) -> Update | None:
+        spread = problem.sample.radius / self.n_features_in_**0.5
         return MedianUpdate(spread) if self.metric == "manhattan" else None
+
+    def _set_parameters(self, problem: Problem, solution: Solution) -> None:
+        super()._set_parameters(problem, solution)
+        self._coreset = None

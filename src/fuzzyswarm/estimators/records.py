@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fuzzyswarm.estimators import parameters
 from fuzzyswarm.methods import METHODS
 
-_COMMON = ("cluster_centers", "cluster_sizes", "m", "m_reason", "objective", "n_iter")
 # These say how a fit ran on one machine, and must not bind the next.
 _UNSAVED = ("n_jobs", "verbose", "device")
 
@@ -32,7 +30,6 @@ def to_record(model: Any) -> dict[str, Any]:
         raise TypeError(
             f"only fuzzyswarm's own estimators can be saved, not {type(model).__name__}"
         )
-    model._require_fit()
     settings = {name: value for name, value in model.get_params().items() if name not in _UNSAVED}
     if not isinstance(settings["random_state"], int | np.integer):
         settings["random_state"] = None
@@ -42,7 +39,7 @@ def to_record(model: Any) -> dict[str, Any]:
         "estimator": type(model).__name__,
         "parameters": settings,
         "feature_names": getattr(model, "feature_names_in_", None),
-        "fitted": {name: getattr(model, f"{name}_") for name in (*_COMMON, *model._fitted)},
+        "fitted": model.get_fitted(),
     }
     return dict(plain(record))
 
@@ -62,18 +59,7 @@ def from_record(record: dict[str, Any]) -> Any:
     for name, value in record["parameters"].items():
         is_range = isinstance(value, list) and name != "init"
         model.set_params(**{name: tuple(value) if is_range else value})
-    model._check_parameters()
-    for name in (*_COMMON, *model._fitted):
-        setattr(model, f"{name}_", _restored(record["fitted"][name]))
-    parameters.check({"m": model.m_}, {"m": parameters.number(1, parameters.MOST_M)})
-    model.m_ = float(model.m_)
-    model.n_clusters_, model.n_features_in_ = model.cluster_centers_.shape
-
-    numbers = [*model._state().ravel(), *model._rule()]
-    if not (model.cluster_centers_.size and np.isfinite(numbers).all()):
-        raise ValueError("a fitted number is missing")
-    if not (model.predict_proba(model.cluster_centers_) >= 0).all():
-        raise ValueError("its numbers give no memberships")
+    model.set_fitted({name: _restored(value) for name, value in record["fitted"].items()})
     if (names := record["feature_names"]) is not None:
         if len(names) != model.n_features_in_:
             raise ValueError("its columns and its centres do not match")

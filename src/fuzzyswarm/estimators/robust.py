@@ -2,19 +2,67 @@
 
 import math
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from fuzzyswarm.engine.layout import Array
-from fuzzyswarm.engine.rules.robust import Noisy, Possibilistic
-from fuzzyswarm.estimators import parameters
+from fuzzyswarm.engine.compiling import portable
+from fuzzyswarm.engine.layout import (
+    Array,
+    Needs,
+    Parameter,
+)
+from fuzzyswarm.engine.numbers import Number, like, maximum, minimum, where
+from fuzzyswarm.engine.rules import (
+    Row,
+    fuzzy_weights,
+    least_distance,
+    parameter_of,
+    power,
+    relative_memberships,
+    scale,
+)
+from fuzzyswarm.estimators import constraints
 from fuzzyswarm.estimators.base import OutlierResistant, estimator
-from fuzzyswarm.estimators.task import Task
+from fuzzyswarm.estimators.problem import Problem, Solution
 from fuzzyswarm.search.sample import fcm, weighted_median
-from fuzzyswarm.search.swaps import take_census
+from fuzzyswarm.search.swaps import cluster_statistics
 
-_LEAST_SHARE = 0.8
+_NOISE_RADII = 3  # median distances: a normal cluster in two columns has 0.2% of its rows beyond
+_WIDEST_SHARE = 0.8  # under 1, so that clusters of about equal spread leave the median in force
+
+
+@portable
+def _memberships_beside_noise(row: Row, m: float, noise: float) -> tuple[Number, Number]:
+    """Write relative memberships. Return the least distance and their sum, the noise's in both."""
+    nearest = least_distance(row)
+    nearest = minimum(nearest, like(nearest, noise))
+    return nearest, relative_memberships(row, m, nearest) + power(
+        nearest * (1 / noise), 1 / (m - 1)
+    )
+
+
+class Noisy(NamedTuple):
+    """FCM with one more cluster, which lies at the same distance from every row."""
+
+    m: float
+    squared_distance: float
+
+    def needs(self) -> Needs:
+        return Needs()
+
+    def membership_step(self, row: Row, sample_weight: Number) -> Number:
+        nearest, total = _memberships_beside_noise(row, self.m, self.squared_distance)
+        factor = sample_weight * power(like(total, 1) / total, self.m)
+        scale(row.weights, row.n_clusters, factor)
+        return factor * total * nearest
+
+    def write_memberships(self, row: Row) -> None:
+        _, total = _memberships_beside_noise(row, self.m, self.squared_distance)
+        scale(row.memberships, row.n_clusters, like(total, 1) / total)
+
+    def relabel(self, label: Number, nearest: Number) -> Number:
+        return where(nearest > like(nearest, self.squared_distance), like(label, -1), label)
 
 
 @estimator
@@ -22,7 +70,6 @@ class NoiseFCM(OutlierResistant):
     """Noise clustering (Davé 1991): FCM with one more cluster, for the rows that fit no other.
 
     A noise row has the label -1. Memberships sum to less than 1, and the rest is the noise's.
-    Parameters and attributes not listed here are `FuzzyCMeans`'s.
 
     Parameters
     ----------
@@ -42,30 +89,68 @@ class NoiseFCM(OutlierResistant):
     """
 
     _: KW_ONLY
-    noise_distance: Any = "auto"
+    noise_distance: float | Literal["auto"] = "auto"
 
-    _allowed: ClassVar = {"noise_distance": parameters.number_from(1e-15, 1e15).or_one_of("auto")}
-    _fitted = ("noise_distance",)
+    _constraints: ClassVar = {
+        "noise_distance": constraints.number_from(1e-15, 1e15).or_one_of("auto")
+    }
+    _chosen = ("noise_distance",)
 
-    def _rule(self) -> Any:
-        return Noisy(self.m_, self.noise_distance_**2)
+    def _rule(self, m: float, **chosen: Any) -> Noisy:
+        return Noisy(m, chosen["noise_distance"] ** 2)
 
-    def _first_state(self, task: Task, centers: Array) -> Array:
+    def _minimize(self, problem: Problem, centers: Array, m: float) -> Solution:
         if self.noise_distance != "auto":
-            self.noise_distance_ = float(self.noise_distance)
-            return centers
-        centers = self._settled(task, centers)
-        usual = weighted_median(take_census(task.sample, centers).nearest, task.sample.weights)
+            return self._solve(problem, centers, m, noise_distance=float(self.noise_distance))
+        centers, sample = problem.fcm_centers(centers, m), problem.sample
+        usual = weighted_median(cluster_statistics(sample, centers).nearest, sample.weights)
         # One large, tight cluster must not turn the others into noise.
-        labels, nearest, *_ = take_census(task.points, centers)
-        weights = task.points.row_weights
+        labels, nearest, *_ = cluster_statistics(problem.points, centers)
+        weights = problem.points.row_weights
         widest = max(
             weighted_median(nearest[labels == j], weights[labels == j]) for j in np.unique(labels)
         )
-        self.noise_distance_ = 3 * math.sqrt(
-            max(usual, _LEAST_SHARE**2 * widest, task.least_variance)
-        )
-        return centers
+        radius = math.sqrt(max(usual, _WIDEST_SHARE**2 * widest, problem.least_variance))
+        return self._solve(problem, centers, m, noise_distance=_NOISE_RADII * radius)
+
+
+@portable
+def _typicality(row: Row, j: int, b: float, eta: float) -> Number:
+    ratio = row.distances[j] * (b / parameter_of(row, 0, j))
+    one = like(ratio, 1)
+    if eta == 2:
+        return one / (one + ratio)
+    small = power(minimum(ratio, one / ratio), 1 / (eta - 1))
+    return where(ratio < one, one, small) / (one + small)
+
+
+class Possibilistic(NamedTuple):
+    """A row has the weight a * u ** m + b * t ** eta. Its typicality t falls off with `gamma`."""
+
+    m: float
+    a: float
+    b: float
+    eta: float
+    least_typicality: float
+
+    def needs(self) -> Needs:
+        return Needs(parameters=(Parameter("gamma"),), descends=False)
+
+    def membership_step(self, row: Row, sample_weight: Number) -> Number:
+        objective = fuzzy_weights(row, self.m, like(sample_weight, self.a))
+        top = like(sample_weight, 0)
+        for j in range(row.n_clusters):
+            typicality = _typicality(row, j, self.b, self.eta)
+            top = maximum(typicality, top)
+            row.weights[j] += power(typicality, self.eta) * self.b
+            objective += power(like(top, 1) - typicality, self.eta - 1) * parameter_of(row, 0, j)
+        is_typical = top >= like(top, self.least_typicality)
+        scale(row.weights, row.n_clusters, where(is_typical, sample_weight, like(top, 0)))
+        return sample_weight * objective
+
+    def write_grades(self, row: Row) -> None:
+        for j in range(row.n_clusters):
+            row.memberships[j] = _typicality(row, j, self.b, self.eta)
 
 
 @estimator
@@ -73,12 +158,14 @@ class PossibilisticFCM(OutlierResistant):
     """Possibilistic FCM (Pal, Pal, Keller and Bezdek 2005).
 
     Beside memberships, which sum to 1, each row has a typicality for each cluster, which is low
-    far from its centre. Parameters and attributes not listed here are `FuzzyCMeans`'s.
+    far from its centre.
 
     Parameters
     ----------
-    a, b : float, default=1
-        The weights of memberships and of typicalities in a centre.
+    a : float, default=1
+        The weight of memberships in a centre.
+    b : float, default=1
+        The weight of typicalities in a centre.
     eta : float, default=2
         The typicalities' fuzzifier, above 1.
     min_typicality : float, default=0.1
@@ -103,32 +190,26 @@ class PossibilisticFCM(OutlierResistant):
     eta: float = 2.0
     min_typicality: float = 0.1
 
-    _allowed: ClassVar = {
-        "a": parameters.number_from(0),
-        "b": parameters.number(0),
-        "eta": parameters.number(1, parameters.MOST_M),
-        "min_typicality": parameters.number_from(0, 1),
+    _constraints: ClassVar = {
+        "a": constraints.number_from(0),
+        "b": constraints.number(0),
+        "eta": constraints.number(1, constraints.MOST_M),
+        "min_typicality": constraints.number_from(0, 1),
     }
-    _fitted = ("gamma",)
 
     def predict_typicality(self, X: Any) -> Any:
         """Return how typical each row is of each cluster, in 0..1."""
-        return self._describe(self._rows_of(X), "grades")[0]
+        return self._evaluate(X, "grades")
 
-    def _rule(self) -> Any:
-        return Possibilistic(self.m_, *map(float, (self.a, self.b, self.eta, self.min_typicality)))
+    def _rule(self, m: float, **chosen: Any) -> Possibilistic:
+        return Possibilistic(m, *map(float, (self.a, self.b, self.eta, self.min_typicality)))
 
-    def _first_state(self, task: Task, centers: Array) -> Array:
-        centers, points = self._settled(task, centers), task.points
-        maths = fcm(points.shape[1], self.m_)
-        memberships, distances = points.describe(maths, centers, "memberships", "distances")
-        pulls = memberships.astype(np.float64) ** self.m_
-        pulls *= 1 if points.weights is None else points.weights[:, None]
-        gamma = (pulls * distances).sum(axis=0) / np.maximum(pulls.sum(axis=0), 1e-300)
-        return np.column_stack([centers, np.maximum(gamma, task.least_variance)])
-
-    def _keep(self, task: Task, traits: Array) -> None:
-        self.gamma_ = traits[:, 0].copy()
-
-    def _state(self) -> Array:
-        return np.column_stack([self.cluster_centers_, self.gamma_])
+    def _minimize(self, problem: Problem, centers: Array, m: float) -> Solution:
+        centers, points = problem.fcm_centers(centers, m), problem.points
+        model = fcm(points.shape[1], m)
+        memberships, distances = points.evaluate(model, centers, "memberships", "distances")
+        weights = memberships.astype(np.float64) ** m * points.row_weights[:, None]
+        gamma = (weights * distances).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300)
+        return self._solve(
+            problem, centers, m, {"gamma": np.maximum(gamma, problem.least_variance)}
+        )

@@ -1,44 +1,162 @@
-"""Shape-adaptive FCM."""
+"""Shape-adaptive FCM: a power transform, and then a mixture that sets out from FCM."""
 
-from dataclasses import KW_ONLY
-from functools import partial
+import math
+from dataclasses import KW_ONLY, replace
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fuzzyswarm.engine.course import ONE_UPDATE, Stop
-from fuzzyswarm.engine.layout import Array
-from fuzzyswarm.engine.rows import Fit, Rows, Update
+from fuzzyswarm.engine.backend import Backend, Fit
+from fuzzyswarm.engine.covariance import Mahalanobis, Scatter
+from fuzzyswarm.engine.layout import (
+    Array,
+    Model,
+)
+from fuzzyswarm.engine.solver_state import ONE_UPDATE, Stop
+from fuzzyswarm.estimators.backends import as_backend
 from fuzzyswarm.estimators.base import estimator
-from fuzzyswarm.estimators.elliptic import MixtureClusterer
-from fuzzyswarm.estimators.task import Task
-from fuzzyswarm.search import shapes, warping
-from fuzzyswarm.search.sample import Sample
+from fuzzyswarm.estimators.covariances import (
+    CovarianceUpdate,
+    pooled,
+    shared_precision,
+    shrunk,
+    whitened_start,
+)
+from fuzzyswarm.estimators.diagnostics import diagnose
+from fuzzyswarm.estimators.elliptic import (
+    FuzzyCounted,
+    Mixture,
+    MixtureClusterer,
+    information_criterion,
+    mixture_parameters,
+    select_by_icl,
+)
+from fuzzyswarm.estimators.problem import Problem, Solution
+from fuzzyswarm.exceptions import FitWarning
+from fuzzyswarm.preprocessing.power import PowerTransform
+from fuzzyswarm.search import counts
+from fuzzyswarm.search.fuzzifier import automatic_m
+from fuzzyswarm.search.sample import Sample, fcm
 from fuzzyswarm.search.starts import start_centers
 
-_CLEAR_GAIN = 0.1  # nats for each row and column
-_ROWS_FOR_A_COLUMN = 10
+_LEAST_ROUNDS, _MOST_ROUNDS = 4, 10  # labels can repeat while the metric moves, or never repeat
+_SHRINKAGE, _THIN_SHRINKAGE = 0.1, 0.01  # the first suits real tables, but hides thin clusters
+_CLEAR_GAIN = 0.1  # nats for each row and column: more than thin shapes gain by chance
+_ROWS_FOR_A_COLUMN = 10  # the usual least for a covariance that is hardly shrunk
 
 
-def _mixture_update(points: Sample, shrinkage: float) -> Update:
-    reshape = partial(shapes.normal_mixture, shrinkage=shrinkage)
-    return shapes.ShapeUpdate(reshape, 1e-10, points.incomplete_bounds)
+def _crisp_m(sample: Sample) -> float:
+    return 1 + 0.3 * (automatic_m(sample) - 1)
 
 
-class _Run(NamedTuple):
-    """The method's result under one warp."""
+def _within(rows: Array, weights: Array) -> Array:
+    """Return the covariance of the rows about their clusters' means, from one product for all.
 
-    warp: warping.Warp
-    points: Sample
-    fit: Fit
-    m: float
-    #: What turns a cost in the warped columns into one in standardised columns.
-    log_stretch: float
-    update: Update
+    A row's scatter about the means is that about its own blend of them, and theirs about that.
+    """
+    masses, totals = weights.sum(axis=0), weights.sum(axis=1, keepdims=True)
+    means = weights.T @ rows / np.where(masses > 0, masses, 1)[:, None]
+    memberships = weights / np.where(totals > 0, totals, 1)
+    gaps = (rows - memberships @ means) * np.sqrt(totals)
+    ties = memberships.T @ weights
+    np.fill_diagonal(ties, 0)
+    among_means = means.T @ (np.diag(ties.sum(axis=1)) - ties) @ means
+    return np.asarray((gaps.T @ gaps + among_means) / masses.sum())
+
+
+def _learn_metric(
+    points: Sample, centers: Array, m: float, adapts_m: bool
+) -> tuple[Array, Array, float]:
+    """Refit FCM in turn with the metric that makes its clusters round, on average.
+
+    Return the centres, that metric as a precision matrix, and the last m.
+    """
+    n_features, weights, missing = points.shape[1], points.row_weights, np.isnan(points.X)
+    rounded, whiten, last_labels = points, np.eye(n_features), np.empty(0)
+    for done in range(_MOST_ROUNDS):
+        labels, memberships = rounded.evaluate(
+            fcm(n_features, m), centers @ whiten, "labels", "memberships"
+        )
+        if done >= _LEAST_ROUNDS and np.array_equal(labels, last_labels):
+            break
+        rows = np.where(missing, centers[labels], points.X) if missing.any() else points.X
+        within = _within(
+            rows.astype(np.float64, copy=False), weights[:, None] * np.float64(memberships) ** m
+        )
+        variances, axes = np.linalg.eigh(shrunk(within, _SHRINKAGE, 1e-10))
+        whiten = axes / np.sqrt(variances)
+        rounded = points.like(rows @ whiten)
+        m = _crisp_m(rounded) if adapts_m else m
+        evened = Sample(rounded.X, weights / np.bincount(labels, weights)[labels], points.threads)
+        fit = evened.minimize(
+            fcm(n_features, m), centers @ whiten, Stop(100, 1e-3 * rounded.radius)
+        )
+        centers, last_labels = fit.state @ (axes * np.sqrt(variances)).T, labels
+    return centers, whiten @ whiten.T, m
+
+
+def _normal_mixture(
+    shrinkage: float, scatter: Scatter, members: Array, floor: float
+) -> dict[str, Array]:
+    covariances = shrunk(pooled(scatter, members)[0], shrinkage, floor)
+    log_peak = -scatter.means.shape[1] / 2 * math.log(2 * math.pi)
+    return mixture_parameters(covariances, members, log_peak)
+
+
+def _fit_mixture(
+    problem: Problem, centers: Array, precision: Array, m: float, shrinkage: float, tol: float
+) -> Solution:
+    """Fit a normal mixture to the points, from FCM's memberships under one precision."""
+    points, history = problem.points, list[float]()
+    update = CovarianceUpdate(partial(_normal_mixture, shrinkage), 1e-10, points.incomplete_bounds)
+    # Memberships at this m are those at m itself, to the power m and scaled to sum to 1.
+    first = Model(problem.distance, FuzzyCounted(2 - 1 / m, normalised=1))
+    model = Model(problem.distance, Mixture(2.0, 0.0, float(points.shape[1])))
+    state = first.pack(centers, shared_precision(len(centers), precision))
+    (memberships,) = points.evaluate(first, state, "memberships")
+    state, change = model.pack(*update.step(points, first, state)[1:]), math.inf
+    while len(history) < problem.stop.max_steps and not change < tol:
+        fit = points.minimize(model, state, ONE_UPDATE, update=update)
+        last, (memberships,) = memberships, points.evaluate(model, state, "memberships")
+        state, history = fit.state, [*history, fit.objective]
+        change = np.average(np.abs(memberships - last).sum(axis=1), weights=points.weights)
+    return Solution(Fit(model, state, np.array(history), change < tol), points, update, {"m": m})
+
+
+class NormalMixture(MixtureClusterer):
+    """The estimator within `ShapeAdaptiveFCM`, which sees only transformed rows."""
+
+    def _rule(self, m: float, **chosen: Any) -> Mixture:
+        return Mixture(2.0, 0.0, float(self.n_features_in_))
+
+
+class _Candidate(NamedTuple):
+    """A transform, the problem as it turns it, and the mixture there."""
+
+    transform: PowerTransform
+    problem: Problem
+    solution: Solution
 
     @property
     def cost(self) -> float:
-        return self.fit.objective / self.points.total_weight - self.log_stretch
+        """A row's mean negative log-likelihood, in the same units under every transform."""
+        mean = self.solution.fit.objective / self.problem.points.total_weight
+        return mean - self.transform.log_jacobian_
+
+
+def _transforms(sample: Sample) -> list[PowerTransform]:
+    """Return the transform that only scales, and the one that straightens, if that differs."""
+    plain, straight = (PowerTransform(straighten).fit(sample) for straighten in (False, True))
+    return [plain] if (straight.parameters_[2] == 1).all() else [plain, straight]
+
+
+def _transformed(problem: Problem, sample: Sample, transform: PowerTransform) -> Problem:
+    points = sample.like(transform.transform(sample.X))
+    init = problem.init if isinstance(problem.init, str) else transform.transform(problem.init)
+    return replace(
+        problem, sample=points, points=points, distance=Mahalanobis(points.shape[1]), init=init
+    )
 
 
 @estimator
@@ -47,23 +165,26 @@ class ShapeAdaptiveFCM(MixtureClusterer):
 
     It straightens skewed columns, learns the metric in which FCM's clusters are round, and ends as
     a regularised normal mixture, so its memberships are crisper than FCM's. It needs no scaling.
-    Parameters and attributes not listed here are `FuzzyCMeans`'s; `balance` must be False.
 
     Parameters
     ----------
     m : float, "auto" or "schwaemmle", default="auto"
         The fuzzifier of the FCM steps. "auto" is a crisper one than `FuzzyCMeans` takes.
     max_iter : int, default=40
+        The most updates of the mixture.
     tol : float, default=0.002
         The mixture stops once a row's memberships change by less than this on average.
 
     Attributes
     ----------
+    transformer_ : PowerTransform
+        The first step.
+    mixture_ : estimator
+        The second step, which takes transformed rows.
     warp_ : ndarray of shape (5, n_features)
-        Each column's mean, deviation, Yeo-Johnson power, and then offset and range.
+        The transformer's `parameters_`.
     precisions_ : ndarray of shape (n_clusters_, n_varying, n_varying)
-        In the warped columns, without the constant ones.
-    log_peaks_ : ndarray of shape (n_clusters_,)
+        In the transformed columns, without the constant ones.
 
     Examples
     --------
@@ -78,101 +199,107 @@ class ShapeAdaptiveFCM(MixtureClusterer):
     max_iter: int = 40
     tol: float = 0.002
 
-    _fitted = ("precisions", "log_peaks", "warp")
+    _chosen = ("warp",)
 
-    def _columns(self) -> int:
-        return len(warping.Warp(*self.warp_).varying)
+    @property
+    def transformer_(self) -> PowerTransform:
+        transformer = PowerTransform()
+        transformer.parameters_ = self.warp_
+        return transformer
 
-    def _rule(self) -> Any:
-        return shapes.mixture_maths(self._columns(), 0.0).rule
-
-    def _warped(self, rows: Rows) -> Rows:
-        return rows.mapped(warping.Warp(*self.warp_).apply, self._columns())
-
-    def _points(self, task: Task) -> Sample:
-        return task.sample.like(self._warps(task, task.sample)[0][0].apply(task.sample.X))
-
-    def _warps(self, task: Task, sample: Sample) -> list[tuple[warping.Warp, float]]:
-        if sample not in task.derived:
-            task.derived[sample] = warping.candidate_warps(sample)
-        return task.derived[sample]
-
-    def _fit_mixture(self, points: Sample, state: Array, m: float, update: Update) -> Fit:
-        # Memberships at this m are those at m itself, to the power m and scaled to sum to 1.
-        first = shapes.fuzzy_maths(points.shape[1], 2 - 1 / m, normalised=True)
-        maths, history = shapes.mixture_maths(points.shape[1], 0.0), list[float]()
-        (memberships,) = points.describe(first, state, "memberships")
-        state = update(points, first, state)[1]
-        for _ in range(self.max_iter):
-            fit = points.converge(maths, state, ONE_UPDATE, update=update)
-            last, (memberships,) = memberships, points.describe(maths, state, "memberships")
-            state, history = fit.state, [*history, fit.objective]
-            change = np.average(np.abs(memberships - last).sum(axis=1), weights=points.weights)
-            if change < self.tol:
-                break
-        return Fit(maths, state, np.array(history), True)
-
-    def _run(
-        self, task: Task, sample: Sample, count: int, warp: warping.Warp, stretch: float
-    ) -> _Run:
-        points = sample.like(warp.apply(sample.X))
-        m = warping.crisp_m(points) if self.m == "auto" else self.m_
-        if task.given_centers is None:
-            centers = start_centers(points, self.init, count, m, task.rng)
-        else:
-            centers = warp.apply(task.given_centers)
-        centers = centers if self._searches_start() else points.fit_roughly(centers, m).state
-        state, m = warping.learn_metric(points, centers, m, self.m == "auto")
-        update = _mixture_update(points, 0.1)
-        return _Run(warp, points, self._fit_mixture(points, state, m, update), m, stretch, update)
-
-    def _thin_run(self, task: Task, usual: _Run) -> _Run:
-        """Return a run that can follow thin slanted clusters, if it is clearly the likelier.
-
-        FCM cuts such clusters across, and the usual shrinkage then hides their thinness.
-        """
-        points, fit, update = usual.points, usual.fit, _mixture_update(usual.points, 0.01)
-        centers, whiten = shapes.whitened_start(points, len(fit.state), usual.m, task.rng)
-        thin = self._fit_mixture(
-            points, shapes.round_state(centers, whiten @ whiten.T), usual.m, update
+    @property
+    def mixture_(self) -> NormalMixture:
+        mixture, centers = NormalMixture(), self.transformer_.transform(self.cluster_centers_)
+        mixture.__dict__.update(
+            self.__dict__, cluster_centers_=centers, n_features_in_=centers.shape[1]
         )
-        rival = points.converge(fit.maths, fit.state, Stop(5, -1.0), update=update)
-        gain = (rival.objective - thin.objective) / (points.total_weight * points.shape[1])
+        mixture.__dict__.pop("feature_names_in_", None)
+        return mixture
 
-        return usual._replace(fit=thin, update=update) if gain > _CLEAR_GAIN else usual
+    def _rule(self, m: float, **chosen: Any) -> Mixture:
+        return Mixture(2.0, 0.0, float(self.n_features_in_))
 
-    def _best_run(self, task: Task, sample: Sample, count: int) -> _Run:
-        runs = [self._run(task, sample, count, *each) for each in self._warps(task, sample)]
-        best, (rows, columns) = min(runs, key=lambda run: run.cost), runs[0].points.shape
-        can_tell_thinness = (
-            count > 1 and columns > 1 and rows > _ROWS_FOR_A_COLUMN * columns * count
+    def _evaluate(self, X: Any, output: str) -> Any:
+        backend = X if isinstance(X, Backend) else as_backend(self, X, counted=False)
+        mixture = self.mixture_
+        return mixture._evaluate(
+            backend.mapped(self.transformer_.transform, mixture.n_features_in_), output
         )
-        return self._thin_run(task, best) if can_tell_thinness and self._searches_start() else best
 
-    def _criterion(self, task: Task, sample: Sample, centers: Array) -> float:
-        run = self._best_run(task, sample, len(centers))
-        criterion = shapes.information_criterion(run.points, run.fit.maths, run.fit.state)
-        return criterion - run.log_stretch
+    def _fit(self, problem: Problem) -> list[FitWarning]:
+        transforms = _transforms(problem.sample)
+        scaled = _transformed(problem, problem.sample, transforms[0])
+        m, reason = self._select_m(scaled)
+        selection = self._select_n_clusters(scaled, m) if problem.selects_n_clusters else None
+        problem.progress.stage("Learning the clusters' shapes", 1)
+        n_clusters = len(selection.centers) if selection else problem.high
+        best = self._likeliest(problem, problem.sample, transforms, n_clusters, m)
 
-    def _search(self, task: Task) -> Fit:
-        self.m_, self.m_reason_ = self._choose_m(task)
-        near = self._choose_count(task)
-        task.progress.stage("Learning the clusters' shapes", 1)
-        run = self._best_run(task, task.sample, task.high if near is None else len(near))
-        self.warp_, self.m_ = np.array(run.warp), run.m
-        if self.m == "auto":
-            self.m_reason_ = "crisp, since it only leads to a mixture"
-        task.points, task.first_rows, task.update = run.points, run.points, run.update
-        task.stop = task.stop._replace(movement=self.tol * run.points.radius or -1.0, drift=0.02)
-        return run.fit
+        # On all rows, the mixture stops once its centres and shapes hardly move.
+        (_, n_features), radius = best.problem.points.shape, best.problem.points.radius
+        stop = problem.stop._replace(movement=self.tol * radius or -1.0, drift=0.02)
+        backend = problem.backend.mapped(best.transform.transform, n_features)
+        backend.weight_unit = problem.backend.weight_unit
+        problem = replace(best.problem, backend=backend, stop=stop)
+        reason = "crisp, since it only leads to a mixture" if self.m == "auto" else reason
+        chosen = best.solution.chosen | {"m_reason": reason} | counts.attributes_of(selection)
+        solution = problem.finish(best.solution._replace(chosen=chosen))
+        mixture = NormalMixture(**self.get_params())
+        mixture.n_features_in_ = n_features
+        mixture._set_parameters(problem, solution)
 
-    def _finish(self, task: Task, fit: Fit) -> Fit:
-        return super()._finish(task, fit)._replace(converged=True)  # it stops early by design
+        self.__dict__.update(mixture.__dict__, n_features_in_=self.n_features_in_)
+        self.warp_ = best.transform.parameters_
+        self.cluster_centers_ = best.transform.inverse_transform(mixture.cluster_centers_)
+        return diagnose(mixture, problem, solution)
 
-    def _keep(self, task: Task, traits: Array) -> None:
-        super()._keep(task, traits)
-        self.cluster_centers_ = warping.Warp(*self.warp_).invert(self.cluster_centers_)
+    def _select_n_clusters(self, problem: Problem, m: float) -> counts.Selection:
+        def icl(sample: Sample, centers: Array) -> float:
+            best = self._likeliest(problem, sample, transforms_of(sample), len(centers), m)
+            model, state, *_ = best.solution.fit
+            return (
+                information_criterion(best.problem.points, model, state)
+                - best.transform.log_jacobian_
+            )
 
-    def _state(self) -> Array:
-        centers = warping.Warp(*self.warp_).apply(self.cluster_centers_)
-        return np.column_stack([centers, super()._state()[:, self.n_features_in_ :]])
+        transforms_of = cache(_transforms)
+        return select_by_icl(problem, m, icl)
+
+    def _fit_transformed(self, problem: Problem, n_clusters: int, m: float) -> Solution:
+        """Fit FCM to transformed rows, learn their metric, and fit the mixture."""
+        points, centers = problem.points, problem.init
+        m = _crisp_m(points) if self.m == "auto" else m
+        if isinstance(centers, str):
+            centers = start_centers(points, centers, n_clusters, m, problem.rng)
+        centers = centers if problem.searches_start else points.fit_roughly(centers, m).state
+        start = _learn_metric(points, centers, m, self.m == "auto")
+        return _fit_mixture(problem, *start, _SHRINKAGE, self.tol)
+
+    def _likeliest(
+        self,
+        problem: Problem,
+        sample: Sample,
+        transforms: list[PowerTransform],
+        n_clusters: int,
+        m: float,
+    ) -> _Candidate:
+        candidates = []
+        for transform in transforms:
+            inner = _transformed(problem, sample, transform)
+            candidates.append(
+                _Candidate(transform, inner, self._fit_transformed(inner, n_clusters, m))
+            )
+        best = min(candidates, key=lambda candidate: candidate.cost)
+        points, (fit, _, _, chosen) = best.problem.points, best.solution
+        n_samples, n_features = points.shape
+        has_rows = n_samples > _ROWS_FOR_A_COLUMN * n_features * n_clusters
+        if not (n_clusters > 1 and n_features > 1 and has_rows and problem.searches_start):
+            return best
+        # FCM cuts thin slanted clusters across, and the usual shrinkage then hides their thinness.
+        centers, whiten = whitened_start(points, n_clusters, chosen["m"], problem.rng)
+        thin = _fit_mixture(
+            best.problem, centers, whiten @ whiten.T, chosen["m"], _THIN_SHRINKAGE, self.tol
+        )
+        rival = points.minimize(fit.model, fit.state, Stop(5, -1.0), update=thin.update)
+        gain = (rival.objective - thin.fit.objective) / (points.total_weight * n_features)
+        return best._replace(solution=thin) if gain > _CLEAR_GAIN else best

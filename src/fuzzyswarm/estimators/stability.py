@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from fuzzyswarm.engine.layout import Array
-from fuzzyswarm.estimators import parameters
+from fuzzyswarm.estimators import constraints
 from fuzzyswarm.exceptions import FitWarning
 from fuzzyswarm.metrics.inputs import last_step
 from fuzzyswarm.progress import Progress
@@ -41,9 +41,9 @@ def cluster_stability(model: Any, X: Any, n_resamples: int = 20, random_state: A
     >>> cluster_stability(FuzzyCMeans(2).fit(X), X, random_state=0).tolist()
     [1.0, 1.0]
     """
-    parameters.check({"n_resamples": n_resamples}, {"n_resamples": parameters.whole(1, 10_000)})
+    constraints.check({"n_resamples": n_resamples}, {"n_resamples": constraints.whole(1, 10_000)})
     model, X = last_step(model, X)
-    rng, count = parameters.generator(random_state), model.n_clusters_
+    rng, count = constraints.generator(random_state), model.n_clusters_
     labels = np.asarray(model.predict(X)) + 1  # noise becomes 0
     settings = {"n_clusters": count, "random_state": rng, "verbose": False}
     refit = clone(model).set_params(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fuzzyswarm.estimators import cluster_stability
-from fuzzyswarm.estimators.cautions import structure_warnings
+from fuzzyswarm.estimators.diagnostics import structure_warnings
 from fuzzyswarm.exceptions import FitWarning
 from fuzzyswarm.jobs.command import command_for
 from fuzzyswarm.jobs.oversampling import synthetic_rows

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fuzzyswarm.estimators import parameters as rules
+from fuzzyswarm.estimators import constraints as rules
 from fuzzyswarm.jobs.cluster import (
     angle_of,
     build_model,

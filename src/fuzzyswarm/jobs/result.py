@@ -16,6 +16,7 @@ from fuzzyswarm.caching import cached_property
 from fuzzyswarm.estimators.records import plain
 from fuzzyswarm.exceptions import UnreadableRowError
 from fuzzyswarm.jobs.saved import TableModel, model_text
+from fuzzyswarm.protocols import COMMON_FITTED
 from fuzzyswarm.tables import Scaling, Table, TableError
 from fuzzyswarm.tables.folder import Writer
 from fuzzyswarm.tables.results import TABLE_WRITERS, center_frame, membership_frame, write_csv
@@ -215,7 +216,7 @@ class Clustering(Assignment):
 
     def _facts(self) -> dict[str, Any]:
         model = self.model
-        fitted = {name: getattr(model, f"{name}_") for name in model._fitted}
+        fitted = {k: v for k, v in model.get_fitted().items() if k not in COMMON_FITTED}
         facts = super()._facts() | {
             "method": self.method,
             "seed": model.random_state,

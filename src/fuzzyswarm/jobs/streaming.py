@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fuzzyswarm.engine.cpu.crew import thread_count
+from fuzzyswarm.engine.cpu.pool import thread_count
 from fuzzyswarm.exceptions import UnreadableRowError
 from fuzzyswarm.jobs import workers
 from fuzzyswarm.jobs.result import (

@@ -13,13 +13,14 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from fuzzyswarm import metrics
-from fuzzyswarm.engine.cpu.crew import thread_count
+from fuzzyswarm.engine.cpu.pool import thread_count
 from fuzzyswarm.jobs.cluster import angle_of, build_model, prepare
 from fuzzyswarm.jobs.oversampling import synthetic_rows
 from fuzzyswarm.jobs.result import naming_cells, score_against
 from fuzzyswarm.metrics.crisp import group
-from fuzzyswarm.metrics.inputs import describe
+from fuzzyswarm.metrics.inputs import evaluate
 from fuzzyswarm.progress import Progress
+from fuzzyswarm.protocols import COMMON_FITTED
 from fuzzyswarm.tables import Scaling, Table
 
 KMEANS = "kmeans"
@@ -64,7 +65,7 @@ class Arena:
 
     def measure(self, labels: np.ndarray, centers: np.ndarray) -> dict[str, float]:
         """Score a result. The indices see every row, and none of a method's own fuzziness."""
-        nearest, memberships = describe(self.rows, centers, "labels", "memberships")
+        nearest, memberships = evaluate(self.rows, centers, "labels", "memberships")
         whole = np.where(labels < 0, nearest, labels)
         filled = len(np.unique(whole))
         # A fit that has collapsed into a few clusters would otherwise have the best index.
@@ -177,9 +178,8 @@ class Trial:
             centers = np.resize(group(arena.rows, labels, len(centers)).means, centers.shape)
         elif self.scaling is not arena.scaling:
             centers = arena.scaling.apply(Table.of(self.scaling.restore(centers), []))[0]
-        fitted = {
-            name: getattr(model, f"{name}_", None) for name in ("m", *getattr(model, "_fitted", ()))
-        }
+        fitted = {} if self.method == KMEANS else model.get_fitted()
+        fitted = {k: v for k, v in fitted.items() if k == "m" or k not in COMMON_FITTED}
         self.runs.append(
             {"method": self.method, "seed": seed}
             | arena.measure(labels, centers)

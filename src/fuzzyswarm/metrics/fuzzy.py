@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist
 
 from fuzzyswarm.engine.layout import Array
 from fuzzyswarm.metrics.crisp import group
-from fuzzyswarm.metrics.inputs import as_matrix, as_memberships, describe
+from fuzzyswarm.metrics.inputs import as_matrix, as_memberships, evaluate
 
 
 class Compactness(NamedTuple):
@@ -62,7 +62,7 @@ def grand_mean(X: Array) -> Array:
 
 
 def _compactness(X: ArrayLike, centers: ArrayLike, memberships: ArrayLike, m: float) -> Compactness:
-    (distances,) = describe(X, centers, "distances")
+    (distances,) = evaluate(X, centers, "distances")
     return sum_compactness(distances, as_memberships(memberships, distances.shape), m)
 
 

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
 
-from fuzzyswarm.engine.cpu.crew import thread_count
-from fuzzyswarm.engine.geometries import Euclidean
-from fuzzyswarm.engine.layout import Array, Maths
-from fuzzyswarm.engine.local import LocalRows
-from fuzzyswarm.engine.rules.base import Fuzzy
+from fuzzyswarm.engine.cpu.pool import thread_count
+from fuzzyswarm.engine.distances import Euclidean
+from fuzzyswarm.engine.layout import Array, Model
+from fuzzyswarm.engine.local import LocalBackend
+from fuzzyswarm.engine.rules import Fuzzy
 
 FLOATS = [np.float64, np.float32]
 _NUMERIC_DTYPE = re.compile(r"u?int\d|float|double|bool|decimal", re.IGNORECASE)
@@ -27,9 +28,9 @@ def last_step(model: Any, X: Any) -> tuple[Any, Any]:
         for _, step in model.steps[:-1]:
             X = step.transform(X) if hasattr(step, "transform") else X
         model = model[-1]
-    if not hasattr(model, "_require_fit"):
+    if not hasattr(model, "get_fitted"):
         raise TypeError(f"model must be a fuzzyswarm estimator, not {type(model).__name__}.")
-    model._require_fit()
+    check_is_fitted(model)
     return model, X
 
 
@@ -103,10 +104,10 @@ def as_memberships(memberships: ArrayLike, shape: tuple[int, int] | None = None)
     return matrix
 
 
-def describe(X: ArrayLike, centers: ArrayLike, *names: str) -> list[Array]:
+def evaluate(X: ArrayLike, centers: ArrayLike, *names: str) -> list[Array]:
     """Return the named descriptions of the rows, in squared Euclidean distance to the centres."""
-    rows = LocalRows(as_matrix(X, "X"), threads=thread_count(None))
+    rows = LocalBackend(as_matrix(X, "X"), threads=thread_count(None))
     state = as_matrix(centers, "centers", dtype=np.float64, ensure_all_finite=True)
     if state.shape[1] != rows.shape[1]:
         raise ValueError(f"X has {rows.shape[1]} columns, but centers has {state.shape[1]}.")
-    return rows.describe(Maths(Euclidean(rows.shape[1]), Fuzzy(2.0)), state, *names)
+    return rows.evaluate(Model(Euclidean(rows.shape[1]), Fuzzy(2.0)), state, *names)

@@ -4,17 +4,16 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from fuzzyswarm.engine.geometries import Angular
+from fuzzyswarm.engine.cuda import on_host
 from fuzzyswarm.metrics import crisp, fuzzy
-from fuzzyswarm.metrics.inputs import describe, last_step
+from fuzzyswarm.metrics.inputs import evaluate, last_step
 from fuzzyswarm.metrics.silhouettes import margins_of
 
 _CELLS_AT_ONCE = 1 << 19
 
 
-def validity_indices(model: Any, X: ArrayLike) -> dict[str, float]:
+def validity_indices(model: Any, X: Any) -> dict[str, float]:
     """Return each validity index of a fitted estimator, or pipeline, on the rows X, by name.
 
     Distances are Euclidean whatever the method, so that methods can be compared. For the cosine
@@ -22,16 +21,18 @@ def validity_indices(model: Any, X: ArrayLike) -> dict[str, float]:
     An index that has no value, as most have not for one cluster, is NaN.
     """
     model, X = last_step(model, X)
-    rows, centers = model._rows_on_host(X), model.cluster_centers_
-    (count, _), total = centers.shape, rows.shape[0]
-    geometry = model._geometry()
-    points = geometry.embed(rows.X) if isinstance(geometry, Angular) else rows.X
+    X = X.compute() if hasattr(X, "__dask_graph__") else X
+    points, centers = model.embed(X), model.cluster_centers_
+    (count, _), total = centers.shape, len(points)
     labels = np.empty(total, np.intp)
     sums, masses = np.zeros(6), np.zeros(count)
-    for start, block in rows.blocks(max(_CELLS_AT_ONCE // count, 1)):
-        part = slice(start, start + block.shape[0])
-        own, memberships = model._describe(block, "labels", "memberships")
-        distances, silhouettes = describe(points[part], centers, "distances", "silhouettes")
+    step, rows = max(_CELLS_AT_ONCE // count, 1), getattr(X, "iloc", X)
+    for start in range(0, total, step):
+        part = slice(start, start + step)
+        own, memberships = (
+            on_host(each(rows[part])) for each in (model.predict, model.predict_proba)
+        )
+        distances, silhouettes = evaluate(points[part], centers, "distances", "silhouettes")
         labels[part] = own
         compactness = fuzzy.sum_compactness(distances, memberships, model.m_)
         margins = margins_of(memberships)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fuzzyswarm.engine.layout import Array
-from fuzzyswarm.metrics.inputs import as_matrix, as_memberships, describe
+from fuzzyswarm.metrics.inputs import as_matrix, as_memberships, evaluate
 
 
 def margins_of(memberships: Array) -> Array:
@@ -23,7 +23,7 @@ def center_silhouette(X: ArrayLike, centers: ArrayLike) -> float:
 
     It is also called the simplified silhouette, and takes time linear in the rows.
     """
-    return float(describe(X, centers, "silhouettes")[0].mean(dtype=np.float64))
+    return float(evaluate(X, centers, "silhouettes")[0].mean(dtype=np.float64))
 
 
 def fuzzy_silhouette(
@@ -43,7 +43,7 @@ def fuzzy_silhouette(
         with config_context(working_memory=64):
             silhouettes = silhouette_samples(as_matrix(X, "X"), matrix.argmax(axis=1))
     else:
-        (silhouettes,) = describe(X, centers, "silhouettes")
+        (silhouettes,) = evaluate(X, centers, "silhouettes")
         matrix = as_memberships(memberships, (len(silhouettes), np.shape(centers)[0]))
     weights = margins_of(matrix) ** alpha
     return float(np.average(silhouettes, weights=weights)) if weights.any() else math.nan

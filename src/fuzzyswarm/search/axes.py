@@ -4,8 +4,8 @@ import numpy as np
 
 from fuzzyswarm.engine.layout import Array
 
-_FEW_COLUMNS = 48
-_KRYLOV_STEPS = 10
+_FEW_COLUMNS = 48  # up to which a full eigendecomposition is the cheaper
+_KRYLOV_STEPS = 10  # a split and m need only a rough top eigenvector
 
 
 def _weighted(gaps: Array, weights: Array | None) -> Array:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuzzyswarm.engine.batch import converge_each
-from fuzzyswarm.engine.course import ONE_UPDATE
-from fuzzyswarm.engine.layout import Array, Maths
+from fuzzyswarm.engine.batch import minimize_each
+from fuzzyswarm.engine.layout import Array, Model
+from fuzzyswarm.engine.solver_state import ONE_UPDATE
 from fuzzyswarm.search.axes import principal_axes
 from fuzzyswarm.search.sample import Sample
-from fuzzyswarm.search.swarm import Coefficients, Flight, fly
+from fuzzyswarm.search.swarm import Coefficients, SwarmHistory, particle_swarm
 
 
 class Swarm(NamedTuple):
@@ -21,45 +21,49 @@ class Swarm(NamedTuple):
     coefficients: Coefficients
 
 
-def update_each(sample: Sample, maths: Maths, particles: Array) -> tuple[Array, Array]:
+def update_each(sample: Sample, model: Model, particles: Array) -> tuple[Array, Array]:
     """Return each particle after one update, and its objective there."""
-    return converge_each(sample, maths, particles, ONE_UPDATE)[:2]
+    return minimize_each(sample, model, particles, ONE_UPDATE)[:2]
 
 
-def fly_centers(
+def minimize_centers(
     sample: Sample,
-    maths: Maths,
+    model: Model,
     particles: Array,
     swarm: Swarm,
     rng: np.random.Generator,
     is_still: Callable[[list[float]], bool],
-) -> Flight:
+) -> SwarmHistory:
     """At each step, update each particle once, score it, and let the swarm move it."""
 
     def visit(positions: Array) -> tuple[Array, Array]:
-        return update_each(sample, maths, positions)
+        return update_each(sample, model, positions)
 
     bounds = sample.bounds
-    return fly(particles, visit, bounds, swarm.coefficients, swarm.steps, rng, is_still=is_still)
+    return particle_swarm(
+        particles, visit, bounds, swarm.coefficients, swarm.steps, rng, is_still=is_still
+    )
 
 
-def fly_along_axes(
+def minimize_along_axes(
     sample: Sample,
-    maths: Maths,
+    model: Model,
     particles: Array,
     swarm: Swarm,
     rng: np.random.Generator,
     is_still: Callable[[list[float]], bool],
-) -> Flight:
-    """Fly in principal coordinates, pulled along each axis in proportion to its variance."""
+) -> SwarmHistory:
+    """Move in principal coordinates, pulled along each axis in proportion to its variance."""
     variances, axes = principal_axes(sample.filled - sample.mean, sample.weights)
     scores = (sample.filled - sample.mean) @ axes
 
     def visit(positions: Array) -> tuple[Array, Array]:
-        centers, objectives = update_each(sample, maths, sample.mean + positions @ axes.T)
+        centers, objectives = update_each(sample, model, sample.mean + positions @ axes.T)
         return (centers - sample.mean) @ axes, objectives
 
     bounds, gain = (scores.min(axis=0), scores.max(axis=0)), variances / (variances[0] or 1)
     start, settings = (particles - sample.mean) @ axes, (swarm.coefficients, swarm.steps, rng)
-    positions, fitness = fly(start, visit, bounds, *settings, gain=gain, is_still=is_still)
-    return Flight(sample.mean + positions @ axes.T, fitness)
+    positions, fitness = particle_swarm(
+        start, visit, bounds, *settings, gain=gain, is_still=is_still
+    )
+    return SwarmHistory(sample.mean + positions @ axes.T, fitness)

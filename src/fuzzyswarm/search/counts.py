@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,16 +12,16 @@ from fuzzyswarm.metrics.crisp import calinski_harabasz_of, davies_bouldin_of, gr
 from fuzzyswarm.progress import Progress
 from fuzzyswarm.search.sample import Sample, draw, fcm, fixed_generator
 from fuzzyswarm.search.sketch import sketch_of
-from fuzzyswarm.search.swaps import Census, swap_search, take_census
+from fuzzyswarm.search.swaps import ClusterStatistics, cluster_statistics, swap_search
 
-_MOST_AUTOMATIC = 60
+_MOST_AUTOMATIC = 60  # the search's cost grows with its square, and few tables have more
 # The first look for more clusters reaches 8 times the usual limit, at a tenth of the search's cost.
 _PROBE_ROWS, _PROBE_FACTOR = 2048, 8
 # One cloud bends less than the first, or than the second over the count if that is small.
 _LEAST_BEND, _BEND_BY_CHANCE = 0.25, 16
-_RIVAL_MARGIN = 0.1
-_MOST_RIVALS = 3
-_LOOK_AROUND = 2
+_RIVAL_MARGIN = 0.1  # of the scores' range: a gap that another sample could close
+_MOST_RIVALS = 3  # as many as a reader will try
+_LOOK_AROUND = 2  # counts on each side, so that one poor fit does not end the search
 
 
 class Indices(NamedTuple):
@@ -32,16 +32,18 @@ class Indices(NamedTuple):
     davies_bouldin: float
 
 
-class Choice(NamedTuple):
+class Selection(NamedTuple):
     """Each count's centres and scores."""
 
     found: dict[int, Array]
-    selection: dict[str, Array]
+    scores: dict[str, Array]
+    #: Whether the centres need no further search for a start.
+    is_final: bool = False
 
     @property
     def centers(self) -> Array:
         """The best count's."""
-        return self.found[self.selection["n_clusters"][np.argmax(self.selection["score"])]]
+        return self.found[self.scores["n_clusters"][np.argmax(self.scores["score"])]]
 
 
 def automatic_range(rows: int) -> tuple[int, int]:
@@ -77,13 +79,13 @@ def extended_limit(sample: Sample, high: int) -> int:
     if bend < max(_LEAST_BEND, _BEND_BY_CHANCE / len(seeds)):
         return high
     # Outliers take a seed each and bend the curve too, but leave most rows to a few seeds.
-    (labels,) = sample.describe(fcm(sample.shape[1]), seeds, "labels")
+    (labels,) = sample.evaluate(fcm(sample.shape[1]), seeds, "labels")
     shares = np.bincount(labels) / len(labels)
     return max(high, len(seeds) * 9 // 8 + 1) if shares @ shares < 4 / len(seeds) else high
 
 
-def without_least_missed(centers: Array, census: Census) -> Array:
-    return np.delete(centers, np.argmin(census.missed), axis=0)
+def without_cheapest(centers: Array, clusters: ClusterStatistics) -> Array:
+    return np.delete(centers, np.argmin(clusters.removal_costs), axis=0)
 
 
 def mean_silhouette(sample: Sample, centers: Array) -> float:
@@ -122,59 +124,66 @@ def indices_of(sample: Sample, centers: Array, labels: Array) -> Indices:
 
 def tabulate(indices: dict[int, Indices]) -> dict[str, Array]:
     counts = sorted(indices)
-    columns = np.array([indices[count] for count in counts]).T
+    columns = np.array([indices[n_clusters] for n_clusters in counts]).T
     return {"n_clusters": np.array(counts), **dict(zip(Indices._fields, columns, strict=True))}
 
 
-def choose_count(
+def select_n_clusters(
     sample: Sample, m: float, low: int, high: int, rng: np.random.Generator, progress: Progress
-) -> Choice:
-    """Walk down from `high` clusters, dropping the centre that is missed least, and score each."""
+) -> Selection:
+    """Score each count from `high` down, dropping the centre with the least removal cost."""
     progress.stage("Choosing the count", high - low + 1)
     sketch = sketch_of(sample, high, rng)
     centers, found, indices = sketch.points.seed(high, rng), {}, {}
     while True:
-        count = len(centers)
-        fit, census = swap_search(sketch.points, centers, _for_search(m), patience=1)
-        found[count] = sketch.restored(fit.state)
-        indices[count] = indices_of(sketch.judged, sketch.for_judging(fit.state), census.labels)
-        progress.reach(high - count + 1)
-        if count == low:
+        n_clusters = len(centers)
+        fit, clusters = swap_search(sketch.points, centers, _for_search(m), patience=1)
+        found[n_clusters] = sketch.restored(fit.state)
+        indices[n_clusters] = indices_of(
+            sketch.judged, sketch.for_judging(fit.state), clusters.labels
+        )
+        progress.reach(high - n_clusters + 1)
+        if n_clusters == low:
             break
-        centers = without_least_missed(fit.state, census)
+        centers = without_cheapest(fit.state, clusters)
         # Large counts are dear, so well below the best of them a tenth is dropped at a time.
         best = max(indices, key=lambda tried: indices[tried].silhouette)
-        while count < 0.8 * best and len(centers) > max(0.9 * count, _MOST_AUTOMATIC, low):
-            centers = without_least_missed(centers, take_census(sketch.points, centers))
-    selection = tabulate(indices)
-    score = (scaled(selection["silhouette"]) + scaled(selection["calinski_harabasz"])) / 2
-    return Choice(found, selection | {"score": score})
+        while n_clusters < 0.8 * best and len(centers) > max(
+            0.9 * n_clusters, _MOST_AUTOMATIC, low
+        ):
+            centers = without_cheapest(centers, cluster_statistics(sketch.points, centers))
+    scores = tabulate(indices)
+    score = (scaled(scores["silhouette"]) + scaled(scores["calinski_harabasz"])) / 2
+    return Selection(found, scores | {"score": score})
 
 
-def reconsider(choice: Choice, criterion: Callable[[Array], float]) -> Choice:
+def reconsider(selection: Selection, criterion: Callable[[Array], float]) -> Selection:
     """Choose by a criterion that costs a fit for each count, and so is not taken of all.
 
     It is taken of the least count and of the choice so far, and then around the best until the
     counts on both sides are worse.
     """
-    low, high = min(choice.found), max(choice.found)
+    low, high = min(selection.found), max(selection.found)
     values: dict[int, float] = {}
-    wanted = {low, len(choice.centers)}
+    wanted = {low, len(selection.centers)}
     while wanted:
-        values |= {count: criterion(choice.found[count]) for count in sorted(wanted)}
+        values |= {
+            n_clusters: criterion(selection.found[n_clusters]) for n_clusters in sorted(wanted)
+        }
         best = min(sorted(values), key=values.__getitem__)
         around = range(max(best - _LOOK_AROUND, low), min(best + _LOOK_AROUND, high) + 1)
-        wanted = set(around) & set(choice.found) - set(values)
-    tried = np.isin(choice.selection["n_clusters"], list(values))
-    selection = {name: column[tried] for name, column in choice.selection.items()}
-    icl = np.array([values[count] for count in sorted(values)])
-    return Choice(choice.found, selection | {"icl": icl, "score": scaled_falling(icl)})
+        wanted = set(around) & set(selection.found) - set(values)
+    tried = np.isin(selection.scores["n_clusters"], list(values))
+    scores = {name: column[tried] for name, column in selection.scores.items()}
+    icl = np.array([values[n_clusters] for n_clusters in sorted(values)])
+    return Selection(selection.found, scores | {"icl": icl, "score": scaled_falling(icl)})
 
 
-def rivals_of(selection: dict[str, Array]) -> list[int]:
-    """Return the counts that score nearly as well as the best, in falling order of score."""
-    score = selection["score"]
+def attributes_of(selection: Selection | None) -> dict[str, Any]:
+    """Return the scores, and the counts that score nearly as well as the best, highest first."""
+    if selection is None:
+        return {"selection": None, "rival_counts": []}
+    score, tried = selection.scores["score"], selection.scores["n_clusters"]
     others = np.argsort(-score, kind="stable")[1 : 1 + _MOST_RIVALS]
-    return [
-        int(selection["n_clusters"][i]) for i in others if score[i] >= score.max() - _RIVAL_MARGIN
-    ]
+    rivals = tried[others[score[others] >= score.max() - _RIVAL_MARGIN]]
+    return {"selection": selection.scores, "rival_counts": rivals.tolist()}

@@ -5,14 +5,14 @@ import math
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
+from fuzzyswarm.engine.backend import Fit
 from fuzzyswarm.engine.layout import Array
-from fuzzyswarm.engine.rows import Fit
 from fuzzyswarm.search.axes import main_axis
 from fuzzyswarm.search.sample import Sample, fcm, weighted_median
 
 #: Below this, memberships are crisp, and lowering m cures nothing more.
 LEAST_M = 1.01
-_CELLS_AT_ONCE = 1 << 15
+_CELLS_AT_ONCE = 1 << 15  # few, since the first block usually settles it
 
 
 def collapse_limit(sample: Sample) -> float:
@@ -35,11 +35,13 @@ def lowered(m: float) -> float:
     return 1 + 0.7 * (m - 1)
 
 
-def schwaemmle_m(rows: int, columns: int) -> float:
+def schwaemmle_m(n_samples: int, n_features: int) -> float:
     """Return the estimate of Schwämmle and Jensen (2010), which Mfuzz uses."""
-    exponent = -0.0406 * math.log(rows) - 0.1134
+    exponent = -0.0406 * math.log(n_samples) - 0.1134
     return float(
-        1 + (1418 / rows + 22.05) / columns**2 + (12.33 / rows + 0.243) * columns**exponent
+        1
+        + (1418 / n_samples + 22.05) / n_features**2
+        + (12.33 / n_samples + 0.243) * n_features**exponent
     )
 
 
@@ -50,7 +52,7 @@ def centers_coincide(sample: Sample, centers: Array) -> bool:
     gap = pdist(centers).min()
     if gap > 0.01 * sample.radius:
         return False
-    (nearest,) = sample.describe(fcm(sample.shape[1]), centers, "nearest")
+    (nearest,) = sample.evaluate(fcm(sample.shape[1]), centers, "nearest")
     return bool(gap <= 0.1 * math.sqrt(weighted_median(nearest, sample.weights)))
 
 
@@ -65,7 +67,7 @@ def lacks_a_core(sample: Sample, centers: Array, m: float) -> bool:
     pair = list(np.unravel_index(gaps.argmin(), gaps.shape))
     strongest = np.zeros(2)
     for _, block in sample.blocks(_CELLS_AT_ONCE // len(centers) + 1):
-        (memberships,) = block.describe(fcm(sample.shape[1], m), centers, "memberships")
+        (memberships,) = block.evaluate(fcm(sample.shape[1], m), centers, "memberships")
         strongest = np.maximum(strongest, memberships[:, pair].max(axis=0))
         if strongest.min() > 0.5:
             return False
@@ -79,6 +81,6 @@ def is_blurred(sample: Sample, centers: Array, m: float) -> bool:
 def is_flat(sample: Sample, fit: Fit) -> bool:
     """Say whether hardly any row prefers one cluster to another."""
     few = Sample(sample.X[:: sample.shape[0] // 64 + 1])
-    (memberships,) = few.describe(fit.maths, fit.state, "memberships")
+    (memberships,) = few.evaluate(fit.model, fit.state, "memberships")
     is_indifferent = np.ptp(memberships, axis=1) < 0.05 * memberships.max(axis=1)
     return len(fit.state) > 1 and bool(is_indifferent.mean() > 0.9)

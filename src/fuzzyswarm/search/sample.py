@@ -5,23 +5,23 @@ from typing import Any
 import numpy as np
 
 from fuzzyswarm.caching import cached_property
-from fuzzyswarm.engine.course import Stop
-from fuzzyswarm.engine.geometries import Euclidean
-from fuzzyswarm.engine.layout import Array, Maths
-from fuzzyswarm.engine.local import LocalRows
-from fuzzyswarm.engine.rows import Fit, Rows
-from fuzzyswarm.engine.rules.base import Fuzzy
+from fuzzyswarm.engine.backend import Backend, Fit
+from fuzzyswarm.engine.distances import Euclidean
+from fuzzyswarm.engine.layout import Array, Model
+from fuzzyswarm.engine.local import LocalBackend
+from fuzzyswarm.engine.rules import Fuzzy
 from fuzzyswarm.engine.seeding import seed
+from fuzzyswarm.engine.solver_state import Stop
 from fuzzyswarm.exceptions import UnreadableRowError
 
-_ROWS_FOR_RADIUS = 512
-_ROWS_FOR_EACH_CLUSTER = 100
-_LONG_ROW = 64
-_FAR_SHARE = 0.05
+_ROWS_FOR_RADIUS = 512  # enough for a median within a few percent
+_ROWS_FOR_EACH_CLUSTER = 100  # which place a centre within a tenth of a deviation
+_LONG_ROW = 64  # columns, from which a copy in row order pays for itself
+_FAR_SHARE = 0.05  # room for rare clusters, at little cost to the searches
 
 
-def fcm(columns: int, m: float = 2.0) -> Maths:
-    return Maths(Euclidean(columns), Fuzzy(float(m)))
+def fcm(n_features: int, m: float = 2.0) -> Model:
+    return Model(Euclidean(n_features), Fuzzy(float(m)))
 
 
 def fixed_generator() -> np.random.Generator:
@@ -37,8 +37,8 @@ def weighted_median(values: Array, weights: Array | None) -> float:
     return float(values[order[np.searchsorted(running, running[-1] / 2, side="right")]])
 
 
-class Sample(LocalRows):
-    """Readable rows with positive weights, few enough to be copied and looked at freely."""
+class Sample(LocalBackend):
+    """Finite rows with positive weights, few enough to be copied and looked at freely."""
 
     wider_mean: Any = 0.0
 
@@ -52,10 +52,10 @@ class Sample(LocalRows):
     @cached_property
     def filled(self) -> Array:
         """The rows, with the column's mean in each missing cell."""
-        holes = np.isnan(self.X)
-        if not holes.any():
+        missing = np.isnan(self.X)
+        if not missing.any():
             return self.X
-        return np.where(holes, self.mean.astype(self.dtype), self.X)
+        return np.where(missing, self.mean.astype(self.dtype), self.X)
 
     @property
     def row_weights(self) -> Array:
@@ -104,34 +104,34 @@ class Sample(LocalRows):
         subset.wider_mean = self.mean
         return subset
 
-    def seed(self, count: int, rng: np.random.Generator) -> Array:
-        return seed(self.filled, self.weights, count, rng)[0]
+    def seed(self, n_clusters: int, rng: np.random.Generator) -> Array:
+        return seed(self.filled, self.weights, n_clusters, rng)[0]
 
     def fit_roughly(self, centers: Array, m: float) -> Fit:
         """Run FCM until its objective is known far better than one cluster's share of it."""
         stop = Stop(100, 1e-4 * self.radius, stall=0.004 / len(centers))
-        return self.converge(fcm(self.shape[1], m), centers, stop)
+        return self.minimize(fcm(self.shape[1], m), centers, stop)
 
 
-def column_means(rows: Rows, near: Array) -> Array:
+def column_means(backend: Backend, near: Array) -> Array:
     """Return each column's weighted mean, given one line of values of about the right size."""
     near = np.where(np.abs(near) < 1e38, near, 0).astype(np.float32).astype(np.float64)
-    return near[0] + rows.sums(fcm(rows.shape[1]), near).means()[0]
+    return near[0] + backend.sums(fcm(backend.shape[1]), near).means()[0]
 
 
-def sample_size(columns: int, clusters: int) -> int:
+def sample_size(n_features: int, n_clusters: int) -> int:
     """Return how many rows a search needs. A table up to this size is searched whole."""
-    return max(min(16_384, max(2**21 // columns, 4096)), 2 * _ROWS_FOR_EACH_CLUSTER * clusters)
+    return max(min(16_384, max(2**21 // n_features, 4096)), 2 * _ROWS_FOR_EACH_CLUSTER * n_clusters)
 
 
-def draw(rows: Rows, size: int, rng: np.random.Generator) -> tuple[Array, Array | None]:
+def draw(backend: Backend, size: int, rng: np.random.Generator) -> tuple[Array, Array | None]:
     """Return up to `size` rising positions, and weights by which they stand for every row."""
-    count, weights = rows.shape[0], rows.host_weights()
+    n_samples, weights = backend.shape[0], backend.host_weights()
     if weights is None:
-        if count <= size:
-            return np.arange(count), None
+        if n_samples <= size:
+            return np.arange(n_samples), None
         # One row from each stretch of the table, so that sorted tables are drawn evenly.
-        edges = np.linspace(0, count, size + 1).astype(np.intp)
+        edges = np.linspace(0, n_samples, size + 1).astype(np.intp)
         return edges[:-1] + (rng.random(size) * np.diff(edges)).astype(np.intp), None
     if np.count_nonzero(weights) <= size:
         positions = np.flatnonzero(weights)
@@ -142,47 +142,47 @@ def draw(rows: Rows, size: int, rng: np.random.Generator) -> tuple[Array, Array 
     return positions, times * (running[-1] / size)
 
 
-def gather(rows: Rows, positions: Array, weights: Array | None, threads: int) -> Sample:
+def gather(backend: Backend, positions: Array, weights: Array | None, threads: int) -> Sample:
     """Fetch rows. An error about one of them gives its place in the whole table."""
-    if len(positions) == rows.shape[0] and isinstance(rows, LocalRows):
+    if len(positions) == backend.shape[0] and isinstance(backend, LocalBackend):
         # Long rows pass faster if each lies in one piece.
-        X = rows.X if rows.shape[1] < _LONG_ROW else np.ascontiguousarray(rows.X)
+        X = backend.X if backend.shape[1] < _LONG_ROW else np.ascontiguousarray(backend.X)
     else:
-        X = rows.take(positions)
+        X = backend.take(positions)
     sample = Sample(X, weights, threads)
-    sample.column_names, sample.wider_mean = rows.column_names, np.nan
+    sample.column_names, sample.wider_mean = backend.column_names, np.nan
     try:
         empty = np.isnan(sample.mean)
     except UnreadableRowError as error:
         raise UnreadableRowError(int(positions[error.row]), *error.args[1:]) from None
     if empty.any():
-        sample.mean = np.where(empty, column_means(rows, sample.mean[None]), sample.mean)
+        sample.mean = np.where(empty, column_means(backend, sample.mean[None]), sample.mean)
         for column in np.flatnonzero(np.isnan(sample.mean)):
-            raise ValueError(f"X has no value in {rows.name_column(int(column))}: all are NaN.")
+            raise ValueError(f"X has no value in {backend.name_column(int(column))}: all are NaN.")
     return sample
 
 
 def with_far_rows(
-    rows: Rows, sample: Sample, positions: Array, clusters: int, rng: np.random.Generator
+    backend: Backend, sample: Sample, positions: Array, n_clusters: int, rng: np.random.Generator
 ) -> Sample:
     """Add the rows that lie furthest from the sample, so that a rare cluster is in it too."""
-    maths, most = fcm(rows.shape[1]), int(_FAR_SHARE * len(positions))
-    seeds = sample.seed(sample.distinct(clusters), rng)
-    (nearest,) = sample.describe(maths, seeds, "nearest")
+    model, most = fcm(backend.shape[1]), int(_FAR_SHARE * len(positions))
+    seeds = sample.seed(sample.distinct(n_clusters), rng)
+    (nearest,) = sample.evaluate(model, seeds, "nearest")
     # A bar that about `most` of all rows pass, so that few need sorting.
-    passing = -(-most * len(positions) // rows.shape[0])
+    passing = -(-most * len(positions) // backend.shape[0])
     bar = float(np.partition(nearest, -passing - 1)[-passing - 1])
-    far, _ = rows.beyond(maths, seeds, bar, most)
-    all_weights = rows.host_weights()
+    far, _ = backend.farthest(model, seeds, bar, most)
+    all_weights = backend.host_weights()
     far_weights = np.ones(len(far)) if all_weights is None else all_weights[far]
     far, far_weights = far[far_weights > 0], far_weights[far_weights > 0]
 
     is_near = ~np.isin(positions, far, assume_unique=True)
     near_weights = sample.row_weights
     near_weights = near_weights[is_near].astype(np.float64)
-    total = rows.shape[0] if all_weights is None else all_weights.sum(dtype=np.float64)
+    total = backend.shape[0] if all_weights is None else all_weights.sum(dtype=np.float64)
     near_weights *= (total - far_weights.sum()) / near_weights.sum()
     joined = np.concatenate([positions[is_near], far])
     order = np.argsort(joined)
     weights = np.concatenate([near_weights, far_weights])[order]
-    return gather(rows, joined[order], weights, sample.threads)
+    return gather(backend, joined[order], weights, sample.threads)

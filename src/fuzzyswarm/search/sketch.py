@@ -12,11 +12,11 @@ from sklearn.utils.extmath import randomized_svd
 from fuzzyswarm.engine.layout import Array
 from fuzzyswarm.search.sample import Sample
 
-_LEAST_AXES = 64
-_FEW_ROWS = 1500
+_LEAST_AXES = 64  # the centres of the usual 60 counts span no more
+_FEW_ROWS = 1500  # up to which an exact basis of the rows is cheap
 _FAR = 4.0  # times the usual squared distance from the middle
-_LEAST_CELLS = 500_000
-_MOST_MISSING = 0.1
+_LEAST_CELLS = 500_000  # under which the projection costs more than it saves
+_MOST_MISSING = 0.1  # of a row. Filling more would make a cluster at the middle
 
 
 class Sketch(NamedTuple):
@@ -45,22 +45,25 @@ def _leading_axes(sample: Sample, gaps: Array, squares: Array, count: int) -> Ar
     return np.asarray(randomized_svd(weighted, count, n_iter=4, random_state=0)[2])
 
 
-def sketch_of(sample: Sample, clusters: int, rng: np.random.Generator) -> Sketch:
-    rows, columns = sample.shape
+def sketch_of(sample: Sample, n_clusters: int, rng: np.random.Generator) -> Sketch:
+    n_samples, n_features = sample.shape
     # Among few rows the noise crowds the leading axes, so all that they span are kept.
-    count = rows if rows <= _FEW_ROWS else min(max(_LEAST_AXES, clusters + 4), rows)
-    is_long = columns >= 2 * count and rows * columns >= _LEAST_CELLS
-    # Filling many holes would draw their rows towards the middle, and make a cluster there.
-    if not is_long or np.isnan(sample.X).sum(axis=1).max() > _MOST_MISSING * columns:
+    count = (
+        n_samples if n_samples <= _FEW_ROWS else min(max(_LEAST_AXES, n_clusters + 4), n_samples)
+    )
+    is_long = n_features >= 2 * count and n_samples * n_features >= _LEAST_CELLS
+    if not is_long or np.isnan(sample.X).sum(axis=1).max() > _MOST_MISSING * n_features:
         return Sketch(sample, sample)
     gaps = sample.filled - sample.mean
     squares = np.einsum("ij,ij->i", gaps, gaps)
     axes = (
-        np.linalg.qr(gaps.T)[0].T if count == rows else _leading_axes(sample, gaps, squares, count)
+        np.linalg.qr(gaps.T)[0].T
+        if count == n_samples
+        else _leading_axes(sample, gaps, squares, count)
     )
     points = gaps @ axes.T
     rest = squares - np.einsum("ij,ij->i", points, points)
     # With random signs this column's mean is near 0 in every cluster, as are those it stands for.
-    rest = np.sqrt(np.maximum(rest, 0)) * rng.choice([-1, 1], rows)
+    rest = np.sqrt(np.maximum(rest, 0)) * rng.choice([-1, 1], n_samples)
     judged = sample.like(np.column_stack([points, rest]))
     return Sketch(sample.like(points), judged, sample.mean, axes)

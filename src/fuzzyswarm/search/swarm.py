@@ -26,14 +26,14 @@ class Coefficients(NamedTuple):
 TIME_VARYING = Coefficients((0.9, 0.4), (2.5, 0.5), (0.5, 2.5))
 
 
-class Flight(NamedTuple):
+class SwarmHistory(NamedTuple):
     """The swarm's best position and fitness after each step."""
 
     positions: Array
     fitness: Array
 
 
-def fly(
+def particle_swarm(
     positions: Array,
     visit: Callable[[Array], tuple[Array, Array]],
     bounds: tuple[Array, Array],
@@ -43,12 +43,12 @@ def fly(
     *,
     gain: Array | float = 1.0,
     is_still: Callable[[list[float]], bool] | None = None,
-) -> Flight:
+) -> SwarmHistory:
     """Seek the least fitness.
 
     `visit` takes every particle's position at once, and returns each one's position, which it may
     have improved, and its fitness. `gain` scales the pull along each axis. `is_still` ends the
-    flight early, given the best fitness after each step so far.
+    search early, given the best fitness after each step so far.
     """
     velocities, own_best = np.zeros_like(positions), positions.copy()
     own_fitness = np.full(len(positions), np.inf)
@@ -67,4 +67,4 @@ def fly(
         pull += social * rng.random(positions.shape) * (best_positions[-1] - positions)
         velocities = inertia * velocities + gain * pull
         positions = np.clip(positions + velocities, *bounds)
-    return Flight(np.array(best_positions), np.array(best_fitness))
+    return SwarmHistory(np.array(best_positions), np.array(best_fitness))

@@ -18,31 +18,31 @@ from fuzzyswarm.engine.cpu.tiles import (
     strip_of,
 )
 from fuzzyswarm.engine.cpu.tiling import Tiling
-from fuzzyswarm.engine.geometries import lift
+from fuzzyswarm.engine.distances import lift
 from fuzzyswarm.engine.layout import (
-    DESCRIBE,
-    FIRST_TALLY,
+    EVALUATE,
+    FIRST_STATISTIC,
+    NON_FINITE,
     OBJECTIVE,
     SCORE,
     SILHOUETTE,
     SUM,
-    UNREADABLE,
     WEIGHT,
     Array,
     Layout,
     origin_of,
 )
 from fuzzyswarm.engine.numbers import Number, like
-from fuzzyswarm.engine.rules.base import (
+from fuzzyswarm.engine.rules import (
     Row,
-    adjust,
-    grade,
+    adjust_distances,
+    membership_step,
     relabel,
     score_row,
-    share,
     silhouette_of,
     two_nearest,
-    weigh,
+    write_grades,
+    write_memberships,
 )
 from fuzzyswarm.engine.simd.memory import (
     Pointer,
@@ -64,7 +64,7 @@ _LABELS = np.zeros(0, np.int32)
 class Job(NamedTuple):
     """One kind of pass over one table."""
 
-    geometry: Any
+    distance: Any
     rule: Any
     layout: Layout
     tiling: Tiling
@@ -74,7 +74,7 @@ class Job(NamedTuple):
 
 
 @routine
-def stage(geometry: Any, layout: Layout, state: Array, centers: Pointer) -> None:
+def stage(distance: Any, layout: Layout, state: Array, centers: Pointer) -> None:
     """Write each cluster's lifted, shifted centre and its traits, and after them the origin."""
     stride = layout.width + layout.traits
     origin = shifted(centers, layout.clusters * stride)
@@ -84,7 +84,7 @@ def stage(geometry: Any, layout: Layout, state: Array, centers: Pointer) -> None
         center = shifted(centers, j * stride)
         for column in range(layout.columns):
             center[column] = state[j, column] - origin[column]
-        lift(geometry, center)
+        lift(distance, center)
         for trait in range(layout.traits):
             center[layout.width + trait] = state[j, layout.columns + trait]
 
@@ -107,8 +107,8 @@ def _put_lines(address: int, rows: int, first: int, lines: Pointer, count: Any) 
 
 
 @inlined
-def _describe(job: Job, row: Row, first: int) -> None:
-    outputs, rows, spare = job.outputs, job.source.rows, row.shares
+def _evaluate(job: Job, row: Row, first: int) -> None:
+    outputs, rows, spare = job.outputs, job.source.rows, row.memberships
     if outputs.labels or outputs.nearest or outputs.second or outputs.silhouettes:
         label, nearest, second = two_nearest(row)
         if outputs.labels:
@@ -124,11 +124,11 @@ def _describe(job: Job, row: Row, first: int) -> None:
             spare[0] = silhouette_of(nearest, second)
             _put_lines(outputs.silhouettes, rows, first, spare, np.intp(1))
     if outputs.memberships:
-        share(job.rule, row)
-        _put_lines(outputs.memberships, rows, first, row.shares, row.clusters)
+        write_memberships(job.rule, row)
+        _put_lines(outputs.memberships, rows, first, row.memberships, row.n_clusters)
     if outputs.grades:
-        grade(job.rule, row)
-        _put_lines(outputs.grades, rows, first, row.shares, row.clusters)
+        write_grades(job.rule, row)
+        _put_lines(outputs.grades, rows, first, row.memberships, row.n_clusters)
 
 
 @pasted
@@ -139,7 +139,7 @@ def sweep(
 
     `is_staged` says that the scratch space last served this same state.
     """
-    geometry, rule, layout, tiling, source, outputs, mode = job
+    distance, rule, layout, tiling, source, outputs, mode = job
     space, itemsize = vectors_in(scratch), scratch.itemsize
     lanes, zero = lane_count(space), like(space[0], 0)
     pulls, tallies = shifted(space, tiling.pulls), shifted(space, tiling.tallies)
@@ -160,7 +160,7 @@ def sweep(
     )
     room = layout, source, centers, shifted(space, tiling.room), data_of(totals)
     if not is_staged:
-        stage(geometry, layout, state, centers)
+        stage(distance, layout, state, centers)
         if tiling.wide:
             call_back(tiling.wide, wide.PACK, *room, 0, 0, space, 0, 0)
     for place in range(len(totals)):
@@ -190,42 +190,42 @@ def sweep(
                 while transposed <= strips:
                     strip = strip_of(tile, transposed)
                     load_strip(source, start + transposed * lanes, layout.columns, strip)
-                    lift(geometry, strip)
+                    lift(distance, strip)
                     holed = shift_strip(strip, layout.width, origin, ahead)
                     transposed += 1
                 if holed:
                     holed_strips |= 1 << strips
                     mark_holes(layout, strip_of(tile, strips))
-                measure_strip(geometry, tile, strips, holed, distances, ahead)
+                measure_strip(distance, tile, strips, holed, distances, ahead)
             unreadable = count_unreadable(distances[0], unreadable)
             if outputs.distances:
                 _put_lines(outputs.distances, source.rows, first, distances, layout.clusters)
 
             own_pulls = shifted(pulls, strips * layout.pulls)
             row = Row(layout.clusters, distances, shares, own_pulls, tallies, traits, stride)
-            adjust(rule, row)
-            if mode == DESCRIBE:
-                _describe(job, row, first)
+            adjust_distances(rule, row)
+            if mode == EVALUATE:
+                _evaluate(job, row, first)
             else:
                 weight = load_weights(source, first, shares)
                 if mode == SCORE:
                     totals[WEIGHT] += lane_sum(weight)
                     totals[SILHOUETTE] += lane_sum(score_row(rule, row, weight))
-                objective += weigh(rule, row, weight)
+                objective += membership_step(rule, row, weight)
                 if layout.bins and mode >= SUM:
                     count_bins(layout, shares, distances, totals)
             strips += 1
 
         totals[OBJECTIVE] += lane_sum(objective)
-        totals[UNREADABLE] += lane_sum(unreadable)
+        totals[NON_FINITE] += lane_sum(unreadable)
         if mode >= SUM and is_wide:
             call_back(tiling.wide, wide.SUM_UP, *room, start, strips, pulls, later, strips * span)
         elif mode >= SUM:
             ahead = ahead_of(source, end + look_ahead, itemsize)
-            gather(geometry, tile, strips, holed_strips, totals, ahead)
+            gather(distance, tile, strips, holed_strips, totals, ahead)
         start = end
 
     if tiling.wide and mode >= SUM:
         call_back(tiling.wide, wide.HAND_OVER, *room, 0, 0, space, 0, 0)
     for place in range(layout.tallies * layout.clusters):
-        totals[FIRST_TALLY + place] = lane_sum(tallies[place])
+        totals[FIRST_STATISTIC + place] = lane_sum(tallies[place])

@@ -10,7 +10,7 @@ import numpy as np
 
 from fuzzyswarm.engine.addresses import Source
 from fuzzyswarm.engine.compiling import call_back, hook, inlined, routine
-from fuzzyswarm.engine.geometries import finish, term
+from fuzzyswarm.engine.distances import finish, term
 from fuzzyswarm.engine.layout import Array, Layout
 from fuzzyswarm.engine.numbers import Number, like, where
 from fuzzyswarm.engine.simd.lanes import VECTOR_BYTES
@@ -98,7 +98,7 @@ def _masked(value: Number, masks: Pointer | None, column: int) -> Number:
 
 @routine
 def measure(
-    geometry: Any,
+    distance: Any,
     strip: Pointer,
     masks: Pointer | None,
     centers: Pointer,
@@ -117,23 +117,23 @@ def measure(
         v2, v3 = shifted(v0, 2 * stride), shifted(v1, 2 * stride)
         d0 = d1 = d2 = d3 = zero
         rest = count - j
-        for column in range(geometry.columns):
+        for column in range(distance.columns):
             fetch(ahead, column, 2 + j // 4)
             if count <= 4:
                 fetch(ahead, column, 3)
-            d0 += _masked(term(geometry, strip, v0, column), masks, column)
+            d0 += _masked(term(distance, strip, v0, column), masks, column)
             if rest > 1:
-                d1 += _masked(term(geometry, strip, v1, column), masks, column)
+                d1 += _masked(term(distance, strip, v1, column), masks, column)
                 if rest > 2:
-                    d2 += _masked(term(geometry, strip, v2, column), masks, column)
+                    d2 += _masked(term(distance, strip, v2, column), masks, column)
                     if rest > 3:
-                        d3 += _masked(term(geometry, strip, v3, column), masks, column)
+                        d3 += _masked(term(distance, strip, v3, column), masks, column)
         # A sum that is not in use is written over by the first.
         distances[j + 3 * (rest > 3)], distances[j + 2 * (rest > 2)] = (
-            finish(geometry, d3),
-            finish(geometry, d2),
+            finish(distance, d3),
+            finish(distance, d2),
         )
-        distances[j + (rest > 1)], distances[j] = finish(geometry, d1), finish(geometry, d0)
+        distances[j + (rest > 1)], distances[j] = finish(distance, d1), finish(distance, d0)
 
 
 @inlined
@@ -158,20 +158,20 @@ def count_bins(layout: Layout, places: Pointer, weights: Pointer, totals: Array)
 
 @hook
 def measure_strip(
-    geometry: Any, tile: Tile, s: int, holed: bool, distances: Pointer, ahead: Ahead
+    distance: Any, tile: Tile, s: int, holed: bool, distances: Pointer, ahead: Ahead
 ) -> None:
     """Write one strip's distance to each centre."""
     strip, count = strip_of(tile, s), tile.layout.clusters
     if holed:
         masks = shifted(strip, tile.layout.width + 1)
-        measure(geometry, strip, masks, tile.centers, tile.center_stride, count, distances, ahead)
+        measure(distance, strip, masks, tile.centers, tile.center_stride, count, distances, ahead)
     else:
-        measure(geometry, strip, None, tile.centers, tile.center_stride, count, distances, ahead)
+        measure(distance, strip, None, tile.centers, tile.center_stride, count, distances, ahead)
 
 
 @hook
 def gather(
-    geometry: Any, tile: Tile, strips: int, holed_strips: int, totals: Array, ahead: Ahead
+    distance: Any, tile: Tile, strips: int, holed_strips: int, totals: Array, ahead: Ahead
 ) -> None:
     """Add the weighed strips to the totals. `holed_strips` has a bit for each strip."""
     layout, lines = tile.layout, tile.layout.width + 1

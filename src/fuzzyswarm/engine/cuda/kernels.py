@@ -17,7 +17,7 @@ from joblib import Memory
 
 from fuzzyswarm.engine.addresses import Outputs, Source
 from fuzzyswarm.engine.cuda.plan import Plan
-from fuzzyswarm.engine.layout import Maths
+from fuzzyswarm.engine.layout import Model
 
 _SCALARS = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64}
 
@@ -37,7 +37,7 @@ def _parts(value: Any) -> Iterator[Any]:
             yield from _parts(field)
 
 
-def compile_cubin(plan: Plan, maths: Maths, dtype: str, key: Any = None) -> bytes:
+def compile_cubin(plan: Plan, model: Model, dtype: str, key: Any = None) -> bytes:
     """Compile for the current device. `key` is whatever else the result depends on."""
     with warnings.catch_warnings():
         # Its import uses a form that NumPy 2.5 deprecates, and cannot be retried if that raises.
@@ -53,7 +53,7 @@ def compile_cubin(plan: Plan, maths: Maths, dtype: str, key: Any = None) -> byte
     )
     entry = kernel_for(plan, getattr(types, dtype))
     register_portable()
-    arguments = (*maths, Source(0, 0, 0, 0, 0), Outputs(), 0, 0, 0)
+    arguments = (*model, Source(0, 0, 0, 0, 0), Outputs(), 0, 0, 0)
     signature = types.none(*map(typeof, arguments))
     options = {"launch_bounds": (plan.threads, plan.blocks), "abi_info": {"abi_name": "sweep"}}
     return bytes(compiler.compile_cubin(entry, signature, **options))
@@ -71,7 +71,7 @@ def _digest(*classes: type) -> str:
 def _cached_compiler() -> Any:
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "fuzzyswarm")
     try:
-        return Memory(folder, verbose=0).cache(compile_cubin, ignore=["maths"])
+        return Memory(folder, verbose=0).cache(compile_cubin, ignore=["model"])
     except OSError:  # the folder is not writable
         return compile_cubin
 
@@ -79,12 +79,12 @@ def _cached_compiler() -> Any:
 class Kernel:
     """A compiled pass, loaded on the current device."""
 
-    def __init__(self, plan: Plan, maths: Maths, dtype: str, kinds: tuple[type, ...]) -> None:
+    def __init__(self, plan: Plan, model: Model, dtype: str, kinds: tuple[type, ...]) -> None:
         device, self.plan = cupy.cuda.Device(), plan
         names = [f"{kind.__module__}.{kind.__qualname__}" for kind in kinds]
         key = names, _digest(*kinds), device.compute_capability, version("numba-cuda-mlir")
         self._module = cupy.cuda.Module()
-        self._module.load(_cached_compiler()(plan, maths, dtype, key))
+        self._module.load(_cached_compiler()(plan, model, dtype, key))
         self._function = self._module.get_function("sweep")
         driver, address = cupy.cuda.driver, self._function.ptr
         limit = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
@@ -96,9 +96,9 @@ class Kernel:
             )
         )
 
-    def bind(self, blocks: int, maths: Maths, *addresses: int) -> Callable[[], None]:
+    def bind(self, blocks: int, model: Model, *addresses: int) -> Callable[[], None]:
         """Return a function that launches the kernel with these arguments."""
-        numbers = [part for part in _parts(_plain(maths)) if not isinstance(part, tuple)]
+        numbers = [part for part in _parts(_plain(model)) if not isinstance(part, tuple)]
         arguments, plan = (*numbers, *map(np.int64, addresses)), self.plan
         return partial(self._function, (blocks,), (plan.threads,), arguments, plan.shared_bytes)
 
@@ -106,11 +106,11 @@ class Kernel:
 _LOADED: dict[Any, Kernel] = {}
 
 
-def kernel_of(plan: Plan, maths: Maths, dtype: Any) -> Kernel:
+def kernel_of(plan: Plan, model: Model, dtype: Any) -> Kernel:
     """Return the kernel for a method's types. Its parameters' values are arguments."""
-    maths = _plain(maths)
-    kinds = tuple(map(type, _parts(maths)))
+    model = _plain(model)
+    kinds = tuple(map(type, _parts(model)))
     key = plan, kinds, dtype, cupy.cuda.runtime.getDevice()
     if key not in _LOADED:
-        _LOADED[key] = Kernel(plan, maths, dtype.name, kinds)
+        _LOADED[key] = Kernel(plan, model, dtype.name, kinds)
     return _LOADED[key]

@@ -20,7 +20,7 @@ from numba_cuda_mlir.numba_cuda.typing.templates import AbstractTemplate
 from fuzzyswarm.engine import numbers
 from fuzzyswarm.engine.compiling import PORTABLE
 from fuzzyswarm.engine.cuda.doubles import Assembly
-from fuzzyswarm.engine.rules.base import Row
+from fuzzyswarm.engine.rules import Row
 
 
 class Real(types.Type):

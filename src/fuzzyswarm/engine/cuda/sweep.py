@@ -31,28 +31,28 @@ from fuzzyswarm.engine.cuda.tiles import (
     mark_holes,
     measure,
 )
-from fuzzyswarm.engine.geometries import lift
+from fuzzyswarm.engine.distances import lift
 from fuzzyswarm.engine.layout import (
-    DESCRIBE,
-    FIRST_TALLY,
+    EVALUATE,
+    FIRST_STATISTIC,
+    NON_FINITE,
     OBJECTIVE,
     SCORE,
     SILHOUETTE,
     SUM,
-    UNREADABLE,
     WEIGHT,
 )
 from fuzzyswarm.engine.numbers import like, where
-from fuzzyswarm.engine.rules.base import (
+from fuzzyswarm.engine.rules import (
     Row,
-    adjust,
-    grade,
+    adjust_distances,
+    membership_step,
     relabel,
     score_row,
-    share,
     silhouette_of,
     two_nearest,
-    weigh,
+    write_grades,
+    write_memberships,
 )
 
 _TILES_IN_A_HEAD = 64
@@ -66,23 +66,25 @@ def _put_lines(address: int, rows: int, position: int, values: Pointer, count: i
 
 
 @device_function
-def _describe(rule: Any, row: Row, outputs: Outputs, rows: int, position: int) -> None:
+def _evaluate(rule: Any, row: Row, outputs: Outputs, rows: int, position: int) -> None:
     if outputs.labels | outputs.nearest | outputs.second | outputs.silhouettes:
         label, nearest, second = two_nearest(row)
         if outputs.labels:
             put_label(outputs.labels + 4 * position, relabel(rule, label, nearest))
         if outputs.nearest:
-            in_global(outputs.nearest, row.shares)[position] = nearest
+            in_global(outputs.nearest, row.memberships)[position] = nearest
         if outputs.second:
-            in_global(outputs.second, row.shares)[position] = second
+            in_global(outputs.second, row.memberships)[position] = second
         if outputs.silhouettes:
-            in_global(outputs.silhouettes, row.shares)[position] = silhouette_of(nearest, second)
+            in_global(outputs.silhouettes, row.memberships)[position] = silhouette_of(
+                nearest, second
+            )
     if outputs.memberships:
-        share(rule, row)
-        _put_lines(outputs.memberships, rows, position, row.shares, row.clusters)
+        write_memberships(rule, row)
+        _put_lines(outputs.memberships, rows, position, row.memberships, row.n_clusters)
     if outputs.grades:
-        grade(rule, row)
-        _put_lines(outputs.grades, rows, position, row.shares, row.clusters)
+        write_grades(rule, row)
+        _put_lines(outputs.grades, rows, position, row.memberships, row.n_clusters)
 
 
 @device_function
@@ -91,13 +93,13 @@ def _weigh(
 ) -> None:
     """Apply the rule to one row, whose distances are measured."""
     is_real, zero = position < source.rows, like(head[0], 0)
-    head[UNREADABLE] += where(row.distances[0] < np.inf, zero, 1)
-    if plan.mode == DESCRIBE and is_real and outputs.distances:
+    head[NON_FINITE] += where(row.distances[0] < np.inf, zero, 1)
+    if plan.mode == EVALUATE and is_real and outputs.distances:
         _put_lines(outputs.distances, source.rows, position, row.distances, plan.clusters)
-    adjust(rule, row)
-    if plan.mode == DESCRIBE:
+    adjust_distances(rule, row)
+    if plan.mode == EVALUATE:
         if is_real:
-            _describe(rule, row, outputs, source.rows, position)
+            _evaluate(rule, row, outputs, source.rows, position)
         return
     weight = where(is_real, like(zero, 1), zero)
     if is_real and source.weights_address:
@@ -105,13 +107,13 @@ def _weigh(
     if plan.mode == SCORE:
         head[WEIGHT] += weight
         head[SILHOUETTE] += score_row(rule, row, weight)
-    head[OBJECTIVE] += weigh(rule, row, weight)
+    head[OBJECTIVE] += membership_step(rule, row, weight)
 
 
 @device_function
 def _sweep(
     plan: Plan,
-    geometry: Any,
+    distance: Any,
     rule: Any,
     source: Source,
     outputs: Outputs,
@@ -132,7 +134,7 @@ def _sweep(
         head = view(shares, plan.clusters, plan.pitch)
     distances = view(cells, plan.distance_line, plan.pitch)
     pulls = view(cells, plan.pull_line, plan.pitch)
-    tallies = view(head, FIRST_TALLY, plan.pitch if plan.own_line else 1)
+    tallies = view(head, FIRST_STATISTIC, plan.pitch if plan.own_line else 1)
     row = Row(
         plan.clusters, distances, shares, pulls, tallies, view(origin, plan.width, 1), plan.traits
     )
@@ -153,13 +155,13 @@ def _sweep(
         cuda.syncthreads()
         if plan.lifts | plan.holes:
             if has_row:
-                lift(geometry, cells)
+                lift(distance, cells)
                 if plan.holes:
                     mark_holes(plan, cells)
             cuda.syncthreads()
         for turn in range((plan.measurings + plan.threads - 1) // plan.threads):
             if thread + turn * plan.threads < plan.measurings:
-                measure(plan, geometry, tile, centers, distance_sums, thread + turn * plan.threads)
+                measure(plan, distance, tile, centers, distance_sums, thread + turn * plan.threads)
         cuda.syncthreads()
 
         position = first + thread
@@ -199,7 +201,7 @@ def kernel_for(plan: Plan, dtype: Any) -> Callable[..., None]:
     tile_bytes = plan.tile * dtype.bitwidth // 8
 
     def sweep(
-        geometry: Any,
+        distance: Any,
         rule: Any,
         source: Source,
         outputs: Outputs,
@@ -217,6 +219,6 @@ def kernel_for(plan: Plan, dtype: Any) -> Callable[..., None]:
             tile = in_global(tiles + cuda.blockIdx.x * tile_bytes, tile)
         own = shares(), head(), distance_sums(), moment_sums()
         own_totals = totals + 8 * partial * cuda.blockIdx.x
-        _sweep(plan, geometry, rule, source, outputs, centers, own_totals, tile, own)
+        _sweep(plan, distance, rule, source, outputs, centers, own_totals, tile, own)
 
     return unannotated(sweep)

@@ -14,7 +14,7 @@ from fuzzyswarm.engine.cuda.memory import (
 )
 from fuzzyswarm.engine.cuda.plan import Plan
 from fuzzyswarm.engine.cuda.reals import device_function
-from fuzzyswarm.engine.geometries import finish, term
+from fuzzyswarm.engine.distances import finish, term
 from fuzzyswarm.engine.numbers import Number, like, where
 
 
@@ -72,7 +72,7 @@ def mark_holes(plan: Plan, cells: Pointer) -> None:
 
 @device_function
 def measure(
-    plan: Plan, geometry: Any, tile: Pointer, centers: Pointer, sums: Pointer, task: int
+    plan: Plan, distance: Any, tile: Pointer, centers: Pointer, sums: Pointer, task: int
 ) -> None:
     """Write the distances from a few rows to a few centres."""
     sets, count = plan.rows // plan.measured_rows, plan.measured_centers
@@ -86,7 +86,7 @@ def measure(
             cells = view(tile, row, plan.pitch)
             for j in range(count):
                 center = view(centers, first_center + j, plan.center_pitch)
-                part = term(geometry, cells, center, column)
+                part = term(distance, cells, center, column)
                 if plan.holes:
                     part *= cells[plan.width + 1 + column]
                 sums[i * count + j] += part
@@ -95,7 +95,7 @@ def measure(
         line = view(tile, (plan.distance_line + first_center + j) * plan.pitch + first_row, 1)
         for i in range(plan.measured_rows):
             line[i // plan.vector * sets * plan.vector + i % plan.vector] = finish(
-                geometry, sums[i * count + j]
+                distance, sums[i * count + j]
             )
 
 

@@ -6,25 +6,25 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from fuzzyswarm.engine import steering
-from fuzzyswarm.engine.course import CONVERGED, ENDED, STATE, STEPS, Course, Stop
 from fuzzyswarm.engine.layout import (
-    FIRST_TALLY,
+    FIRST_STATISTIC,
+    NON_FINITE,
     OBJECTIVE,
     SCORE,
     SILHOUETTE,
     SUM,
-    UNREADABLE,
     WEIGHT,
     Array,
-    Maths,
-    Sums,
+    Model,
+    SufficientStatistics,
     lay_out,
 )
+from fuzzyswarm.engine.solver import adopt, advance_once, begin
+from fuzzyswarm.engine.solver_state import CONVERGED, ENDED, STATE, STEPS, SolverState, Stop
 from fuzzyswarm.exceptions import UnreadableRowError
 
-#: The type and number of dimensions of each value that `describe` can give. None: the rows' type.
-DESCRIPTIONS = {
+#: The type and number of dimensions of each value that `evaluate` can give. None: the rows' type.
+OUTPUTS = {
     "labels": (np.int32, 1),
     "nearest": (None, 1),
     "second": (None, 1),
@@ -38,7 +38,7 @@ DESCRIPTIONS = {
 class Fit(NamedTuple):
     """Where a run of updates ended."""
 
-    maths: Maths
+    model: Model
     state: Array
     #: The objective before each update.
     history: Array
@@ -46,7 +46,11 @@ class Fit(NamedTuple):
 
     @property
     def centers(self) -> Array:
-        return self.state[:, : self.maths.geometry.columns]
+        return self.state[:, : self.model.distance.columns]
+
+    @property
+    def parameters(self) -> dict[str, Array]:
+        return self.model.unpack(self.state)
 
     @property
     def objective(self) -> float:
@@ -59,10 +63,10 @@ class Score(NamedTuple):
     objective: float
     silhouette: float
     #: A line for each of the rule's tallies. The first holds the clusters' sizes.
-    tallies: Array
+    statistics: Array
 
 
-class Rows(ABC):
+class Backend(ABC):
     """A table of float32 or float64 rows with optional weights. NaN marks a missing cell."""
 
     shape: tuple[int, int]
@@ -74,12 +78,12 @@ class Rows(ABC):
     column_names: Sequence[Any] | None = None
 
     @abstractmethod
-    def total(self, maths: Maths, state: Array, mode: int) -> Array:
+    def total(self, model: Model, state: Array, mode: int) -> Array:
         """Return the totals of one pass in the mode SUM, or in SCORE at least its tallies."""
 
     @abstractmethod
-    def describe(self, maths: Maths, state: Array, *names: str) -> list[Any]:
-        """Return the named `DESCRIPTIONS` of every row, as this back end's own arrays.
+    def evaluate(self, model: Model, state: Array, *names: str) -> list[Any]:
+        """Return the named `OUTPUTS` of every row, as this back end's own arrays.
 
         Distances are the geometry's own, so squared for the Euclidean one. The nearest and second
         distances are those that the rule has adjusted.
@@ -90,13 +94,15 @@ class Rows(ABC):
         """Return the rows at these rising positions, in this process's memory."""
 
     @abstractmethod
-    def beyond(self, maths: Maths, state: Array, distance: float, most: int) -> tuple[Array, Array]:
+    def farthest(
+        self, model: Model, state: Array, threshold: float, most: int
+    ) -> tuple[Array, Array]:
         """Return the rising positions and the distances of rows further than this from any centre.
 
         Of more than `most`, return the furthest. A row that cannot be read counts as furthest.
         """
 
-    def mapped(self, function: Callable[[Array], Array], columns: int) -> "Rows":
+    def mapped(self, function: Callable[[Array], Array], columns: int) -> "Backend":
         """Return the rows, with their weights, as a function of NumPy blocks turns them."""
         raise NotImplementedError
 
@@ -104,71 +110,71 @@ class Rows(ABC):
         """Return an empty NumPy array for each of the named descriptions."""
         return [
             np.empty((self.shape[0], clusters)[:dimensions], dtype or self.dtype, order="F")
-            for dtype, dimensions in map(DESCRIPTIONS.__getitem__, names)
+            for dtype, dimensions in map(OUTPUTS.__getitem__, names)
         ]
 
     def host_weights(self) -> Array | None:
         return None if self.weights is None else np.asarray(self.weights)
 
-    def sums(self, maths: Maths, state: Array, mode: int = SUM) -> Sums:
-        totals = self.total(maths, state, mode)
-        if totals[UNREADABLE]:
-            self.refuse(maths, state)
-        return Sums(lay_out(maths, len(state)), totals)
+    def sums(self, model: Model, state: Array, mode: int = SUM) -> SufficientStatistics:
+        totals = self.total(model, state, mode)
+        if totals[NON_FINITE]:
+            self.refuse(model, state)
+        return SufficientStatistics(lay_out(model, len(state)), totals)
 
-    def score(self, maths: Maths, state: Array) -> Score:
-        layout, totals = self.sums(maths, state, SCORE)
-        tallies = totals[FIRST_TALLY : layout.first_moment].reshape(layout.tallies, -1)
+    def score(self, model: Model, state: Array) -> Score:
+        layout, totals = self.sums(model, state, SCORE)
+        tallies = totals[FIRST_STATISTIC : layout.first_moment].reshape(layout.tallies, -1)
         return Score(float(totals[OBJECTIVE]), float(totals[SILHOUETTE] / totals[WEIGHT]), tallies)
 
-    def converge(
+    def minimize(
         self,
-        maths: Maths,
+        model: Model,
         state: Array,
         stop: Stop,
         report: Callable[[int], None] | None = None,
         update: "Update | None" = None,
     ) -> Fit:
         """Update the state until `stop` says so, telling `report` the steps made now and then."""
-        layout = lay_out(maths, len(state))
-        course = steering.begin(layout, state, stop, maths.descends, self.dtype)
-        while not course.status[ENDED]:
+        layout = lay_out(model, len(state))
+        solver = begin(layout, state, stop, model.descends, self.dtype)
+        while not solver.status[ENDED]:
             if update:
-                steering.adopt(maths, *update(self, maths, course.states[STATE]), course)
+                adopt(model, *update(self, model, solver.states[STATE]), solver)
             else:
-                self.advance(maths, course)
+                self.advance(model, solver)
             if report:
-                report(int(course.status[STEPS]))
-        history = course.log[: int(course.status[STEPS]), 0].copy()
-        converged = course.status[ENDED] == CONVERGED
-        return Fit(maths, course.states[STATE].copy(), history, bool(converged))
+                report(int(solver.status[STEPS]))
+        history = solver.log[: int(solver.status[STEPS]), 0].copy()
+        converged = solver.status[ENDED] == CONVERGED
+        return Fit(model, solver.states[STATE].copy(), history, bool(converged))
 
-    def advance(self, maths: Maths, course: Course) -> None:
+    def advance(self, model: Model, solver: SolverState) -> None:
         """Take a course on by one pass or more."""
-        sums = self.sums(maths, course.states[STATE])
-        steering.advance_once(maths.geometry, maths.rule, sums, course)
+        sums = self.sums(model, solver.states[STATE])
+        advance_once(model.distance, model.rule, sums, solver)
 
-    def refuse(self, maths: Maths, state: Array) -> NoReturn:
+    def refuse(self, model: Model, state: Array) -> NoReturn:
         """Raise an error that names a row whose distances are not finite, and the cause."""
-        positions, _ = self.beyond(maths, state[:1], float(np.finfo(self.dtype).max), 1)
+        positions, _ = self.farthest(model, state[:1], float(np.finfo(self.dtype).max), 1)
         if not len(positions):
             raise ValueError(f"X's values are too large: their squares overflow {self.dtype}.")
-        column, fault = self._fault(maths, self.take(positions)[0])
+        column, fault = self._fault(model, self.take(positions)[0])
         name = None if column is None else self.name_column(column)
         raise UnreadableRowError(int(positions[0]), column, name, fault)
 
     def name_column(self, column: int) -> str:
         return f"column {column if self.column_names is None else self.column_names[column]!r}"
 
-    def _fault(self, maths: Maths, row: Array) -> tuple[int | None, str]:
+    def _fault(self, model: Model, row: Array) -> tuple[int | None, str]:
         if np.isnan(row).all():
             return None, "there is no value, as every cell is missing (NaN)"
         column = int(np.nanargmax(np.abs(row)))
         if np.isinf(row[column]):
             return column, "the value is infinite (inf)"
         too_large = column, f"{row[column]:g} is too large to be squared in {self.dtype}"
-        return getattr(maths.geometry, "find_fault", lambda _: None)(row) or too_large
+        return getattr(model.distance, "find_fault", lambda _: None)(row) or too_large
 
 
 #: An update that compiled code does not make. It returns its pass's sums, and the next state.
-Update = Callable[[Rows, Maths, Array], tuple[Sums, Array]]
+Update = Callable[[Backend, Model, Array], tuple[SufficientStatistics, Array]]

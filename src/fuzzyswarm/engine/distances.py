@@ -17,38 +17,38 @@ _LN_2 = math.log(2)
 
 
 @hook
-def lift(geometry: Any, row: Any) -> None:
+def lift(distance: Any, row: Any) -> None:
     """Rewrite a row or a centre in place, into `width` numbers. A missing cell stays NaN."""
 
 
 @hook
-def term(geometry: Any, row: Any, center: Any, column: int) -> Number:
+def term(distance: Any, row: Any, center: Any, column: int) -> Number:
     """Return one column's part of the distance between a lifted row and a lifted centre."""
     gap = row[column] - center[column]
     return gap * gap
 
 
 @hook
-def finish(geometry: Any, distance: Number) -> Number:
+def finish(distance: Any, total: Number) -> Number:
     """Return the distance, given the sum of its terms."""
-    return distance
+    return total
 
 
 @hook
-def settle(geometry: Any, means: Any) -> None:
+def settle(distance: Any, means: Any) -> None:
     """Turn the weighted means of lifted rows into their centre, in place."""
 
 
-def embed(geometry: Any, X: Array) -> Array:
+def embed(distance: Any, X: Array) -> Array:
     """Return points whose Euclidean distances are near the geometry's, for searches to run on.
 
     A cell that the geometry cannot take becomes NaN.
     """
-    return X if not hasattr(geometry, "embed") else geometry.embed(X)
+    return X if not hasattr(distance, "embed") else distance.embed(X)
 
 
-def unembed(geometry: Any, points: Array) -> Array:
-    return points if not hasattr(geometry, "unembed") else geometry.unembed(points)
+def unembed(distance: Any, points: Array) -> Array:
+    return points if not hasattr(distance, "unembed") else distance.unembed(points)
 
 
 class Euclidean(NamedTuple):
@@ -76,8 +76,8 @@ class Jeffreys(NamedTuple):
         logarithm = self.columns + column
         return (row[column] - center[column]) * (row[logarithm] - center[logarithm])
 
-    def finish(self, distance: Number) -> Number:
-        return abs(distance)  # rounding can turn the sign of a row on its centre
+    def finish(self, total: Number) -> Number:
+        return abs(total)  # rounding can turn the sign of a row on its centre
 
     def settle(self, means: Any) -> None:
         # With a and g the arithmetic and geometric means, the centre is a / W(e a / g).

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fuzzyswarm.engine.compiling import hook, portable, routine
-from fuzzyswarm.engine.layout import SIZE, Array, Needs, Sums, mean_of
+from fuzzyswarm.engine.layout import SIZE, Array, Needs, SufficientStatistics, mean_of
 from fuzzyswarm.engine.numbers import (
     Number,
     exp2,
@@ -27,21 +27,21 @@ from fuzzyswarm.engine.numbers import (
 class Row(NamedTuple):
     """One row's working space. Each array has an entry for each cluster."""
 
-    clusters: int
+    n_clusters: int
     distances: Any
     #: Memberships, or what is proportional to them.
-    shares: Any
+    memberships: Any
     #: The row's weight in each mean, plane after plane.
-    pulls: Any
+    weights: Any
     #: Running sums, tally after tally. A rule only adds to them.
-    tallies: Any
-    traits: Any
-    trait_stride: int
+    statistics: Any
+    parameters: Any
+    parameter_stride: int
 
 
 @portable
-def trait_of(row: Row, trait: int, j: int) -> float:
-    return row.traits[j * row.trait_stride + trait]
+def parameter_of(row: Row, parameter: int, j: int) -> float:
+    return row.parameters[j * row.parameter_stride + parameter]
 
 
 @portable
@@ -59,7 +59,7 @@ def power(base: Number, exponent: float) -> Number:
 @portable
 def least_distance(row: Row) -> Number:
     nearest = row.distances[0]
-    for j in range(1, row.clusters):
+    for j in range(1, row.n_clusters):
         nearest = minimum(row.distances[j], nearest)
     return nearest
 
@@ -69,7 +69,7 @@ def two_nearest(row: Row) -> tuple[Number, Number, Number]:
     """Return the nearest cluster, the distance to it, and the distance to the next."""
     nearest = row.distances[0]
     label, second = like(nearest, 0), like(nearest, np.inf)
-    for j in range(1, row.clusters):
+    for j in range(1, row.n_clusters):
         distance = row.distances[j]
         label = where(distance < nearest, like(nearest, j), label)
         second = minimum(maximum(distance, nearest), second)
@@ -85,48 +85,48 @@ def silhouette_of(nearest: Number, second: Number) -> Number:
 
 
 @portable
-def tally_one(row: Row, tally: int, label: Number, amount: Number) -> None:
+def add_to_cluster(row: Row, statistic: int, label: Number, amount: Number) -> None:
     """Add `amount` to the tally of the cluster `label` alone."""
-    for j in range(row.clusters):
-        row.tallies[tally * row.clusters + j] += where(
+    for j in range(row.n_clusters):
+        row.statistics[statistic * row.n_clusters + j] += where(
             label == like(label, j), amount, like(amount, 0)
         )
 
 
-def _shares_in_stages(row: Row, m: float, nearest: Number) -> Number:
+def _memberships_in_stages(row: Row, m: float, nearest: Number) -> Number:
     """A CPU overlaps the turns of short loops, but waits out each long chain of a general power."""
     if m == 2 or m == 1.5 or m == 3:
-        return _shares_at_once(row, m, nearest)
+        return _memberships_at_once(row, m, nearest)
     total, exponent = like(nearest, 0), 1 / (m - 1)
-    for j in range(row.clusters):
-        row.pulls[j] = minimum(nearest / row.distances[j], like(nearest, 1))
-    for j in range(row.clusters):
-        row.shares[j] = log2(row.pulls[j]) * exponent
-    for j in range(row.clusters):
-        share = row.shares[j] = exp2(row.shares[j])
-        row.pulls[j] *= share
-        total += share
+    for j in range(row.n_clusters):
+        row.weights[j] = minimum(nearest / row.distances[j], like(nearest, 1))
+    for j in range(row.n_clusters):
+        row.memberships[j] = log2(row.weights[j]) * exponent
+    for j in range(row.n_clusters):
+        membership = row.memberships[j] = exp2(row.memberships[j])
+        row.weights[j] *= membership
+        total += membership
     return total
 
 
-@partial(portable, on_cpu=_shares_in_stages)
-def relative_shares(row: Row, m: float, nearest: Number) -> Number:
+@partial(portable, on_cpu=_memberships_in_stages)
+def relative_memberships(row: Row, m: float, nearest: Number) -> Number:
     """Write each cluster's membership, and that to the power m, relative to one at `nearest`.
 
     Return the sum of the former. Ratios of distances lie in 0..1, so nothing overflows.
     """
     one, total = like(nearest, 1), like(nearest, 0)
     exponent = 1 / (m - 1)
-    for j in range(row.clusters):
+    for j in range(row.n_clusters):
         ratio = minimum(nearest / row.distances[j], one)  # 0 / 0, for a row on a centre, is 1
-        share = power(ratio, exponent)
-        row.shares[j] = share
-        row.pulls[j] = share * ratio
-        total += share
+        membership = power(ratio, exponent)
+        row.memberships[j] = membership
+        row.weights[j] = membership * ratio
+        total += membership
     return total
 
 
-_shares_at_once = routine(relative_shares, inline=True)
+_memberships_at_once = routine(relative_memberships, inline=True)
 
 
 @portable
@@ -136,40 +136,40 @@ def scale(values: Any, count: int, factor: Number) -> None:
 
 
 @portable
-def fuzzy_pulls(row: Row, m: float, weight: Number) -> Number:
+def fuzzy_weights(row: Row, m: float, sample_weight: Number) -> Number:
     """Pull each centre with weight * u ** m, and return the row's part of the objective."""
     nearest = least_distance(row)
-    total = relative_shares(row, m, nearest)
-    factor = weight * power(like(total, 1) / total, m)
-    scale(row.pulls, row.clusters, factor)
+    total = relative_memberships(row, m, nearest)
+    factor = sample_weight * power(like(total, 1) / total, m)
+    scale(row.weights, row.n_clusters, factor)
     return factor * total * nearest
 
 
 @portable
-def fuzzy_shares(row: Row, m: float) -> None:
-    total = relative_shares(row, m, least_distance(row))
-    scale(row.shares, row.clusters, like(total, 1) / total)
+def fuzzy_memberships(row: Row, m: float) -> None:
+    total = relative_memberships(row, m, least_distance(row))
+    scale(row.memberships, row.n_clusters, like(total, 1) / total)
 
 
 @hook
-def adjust(rule: Any, row: Row) -> None:
+def adjust_distances(rule: Any, row: Row) -> None:
     """Rewrite the distances, before anything else reads them."""
 
 
 @hook
-def weigh(rule: Any, row: Row, weight: Number) -> Number:
+def membership_step(rule: Any, row: Row, sample_weight: Number) -> Number:
     """Write the pulls, add to the tallies, and return the row's part of the objective."""
-    return fuzzy_pulls(row, rule.m, weight)
+    return fuzzy_weights(row, rule.m, sample_weight)
 
 
 @hook
-def share(rule: Any, row: Row) -> None:
+def write_memberships(rule: Any, row: Row) -> None:
     """Write the memberships to `shares`."""
-    fuzzy_shares(row, rule.m)
+    fuzzy_memberships(row, rule.m)
 
 
 @hook
-def grade(rule: Any, row: Row) -> None:
+def write_grades(rule: Any, row: Row) -> None:
     """Write the method's second value for each cluster, if it has one, to `shares`."""
 
 
@@ -180,13 +180,13 @@ def relabel(rule: Any, label: Number, nearest: Number) -> Number:
 
 
 @hook
-def blend(rule: Any, sums: Sums, j: int, column: int) -> float:
+def update_center(rule: Any, statistics: SufficientStatistics, j: int, column: int) -> float:
     """Return the mean that a centre moves to, or NaN if it stays."""
-    return mean_of(sums, 0, j, column)
+    return mean_of(statistics, 0, j, column)
 
 
 @hook
-def retune(rule: Any, sums: Sums, traits: Array) -> None:
+def update_parameters(rule: Any, statistics: SufficientStatistics, parameters: Array) -> None:
     """Update the traits, a line for each cluster, in place."""
 
 
@@ -197,11 +197,11 @@ def with_settings(rule: Any, settings: Array) -> Any:
 
 
 @portable
-def score_row(rule: Any, row: Row, weight: Number) -> Number:
+def score_row(rule: Any, row: Row, sample_weight: Number) -> Number:
     """Add a row to its cluster's size, and return its weighted silhouette."""
     label, nearest, second = two_nearest(row)
-    tally_one(row, SIZE, relabel(rule, label, nearest), weight)
-    return weight * silhouette_of(nearest, second)
+    add_to_cluster(row, SIZE, relabel(rule, label, nearest), sample_weight)
+    return sample_weight * silhouette_of(nearest, second)
 
 
 class Fuzzy(NamedTuple):

@@ -9,13 +9,13 @@ import numpy as np
 
 from fuzzyswarm.caching import cached_property
 from fuzzyswarm.engine.addresses import Outputs, Source, address_of
+from fuzzyswarm.engine.backend import OUTPUTS, Backend
 from fuzzyswarm.engine.compiling import kernel
 from fuzzyswarm.engine.cpu.sweep import stage
 from fuzzyswarm.engine.cuda.kernels import kernel_of
 from fuzzyswarm.engine.cuda.plan import WARP, Pass, Plan, plan_for
-from fuzzyswarm.engine.layout import DESCRIBE, SUM, UNREADABLE, Array, Layout, Maths, lay_out
+from fuzzyswarm.engine.layout import EVALUATE, NON_FINITE, SUM, Array, Layout, Model, lay_out
 from fuzzyswarm.engine.local import furthest
-from fuzzyswarm.engine.rows import DESCRIPTIONS, Rows
 from fuzzyswarm.engine.simd.memory import scalars_at
 
 _BLOCK_BYTES = 1 << 28  # of rows that are uploaded, or of values that are written, at a time
@@ -25,8 +25,8 @@ _FREE_SHARE = 0.8  # of the GPU's free memory, that an uploaded table may take
 # What the kernels honour. A method that asks for anything more is refused.
 _SERVED = {
     "planes",
-    "tallies",
-    "traits",
+    "statistics",
+    "parameters",
     "descends",
     "bins",
     "width",
@@ -36,26 +36,26 @@ _SERVED = {
 }
 
 
-def serves(maths: Maths) -> bool:
+def serves(model: Model) -> bool:
     """Say whether the method's update needs only the sums that the kernels make."""
-    has_own_loops = hasattr(maths.geometry, "gather")
+    has_own_loops = hasattr(model.distance, "gather")
     return not has_own_loops and all(
         name in _SERVED or value == request._field_defaults.get(name)
-        for request in (maths.rule.needs(), maths.geometry.space())
+        for request in (model.rule.needs(), model.distance.space())
         for name, value in request._asdict().items()
     )
 
 
 @kernel
-def _stage_at(geometry: Any, layout: Layout, state: Array, address: int, template: Array) -> None:
-    stage(geometry, layout, state, scalars_at(address, template))
+def _stage_at(distance: Any, layout: Layout, state: Array, address: int, template: Array) -> None:
+    stage(distance, layout, state, scalars_at(address, template))
 
 
-def _staged(plan: Plan, layout: Layout, maths: Maths, state: Array, dtype: Any) -> Array:
+def _staged(plan: Plan, layout: Layout, model: Model, state: Array, dtype: Any) -> Array:
     """Return the lifted centres with a line for each column, then the origin and the traits."""
     lines = np.zeros((plan.clusters + 1, plan.width + plan.traits), dtype)
     state = np.array(state, np.float64, order="C")
-    _stage_at(maths.geometry, layout, state, address_of(lines), lines)
+    _stage_at(model.distance, layout, state, address_of(lines), lines)
     centers = np.zeros((plan.width, plan.center_pitch), dtype)
     centers[:, : plan.clusters] = lines[:-1, : plan.width].T
     return np.concatenate([centers, lines[-1, : plan.width], lines[:-1, plan.width :]], axis=None)
@@ -98,7 +98,7 @@ class _Launch:
 
     def __init__(
         self,
-        maths: Maths,
+        model: Model,
         clusters: int,
         mode: int,
         holes: bool,
@@ -106,12 +106,12 @@ class _Launch:
         source: Source,
         outputs: Outputs,
     ) -> None:
-        self._maths, self._layout = maths, lay_out(maths, clusters)
-        planes, lifts = maths.rule.needs().planes, hasattr(maths.geometry, "lift")
+        self._model, self._layout = model, lay_out(model, clusters)
+        planes, lifts = model.rule.needs().planes, hasattr(model.distance, "lift")
         by_rows = source.column_stride == 1
         work = Pass(self._layout, planes, mode, X.itemsize, holes, lifts, by_rows)
         self._plan = plan = plan_for(work, _shared_bytes(X.device.id))
-        compiled = kernel_of(plan, maths, X.dtype)
+        compiled = kernel_of(plan, model, X.dtype)
         tile = 0 if plan.shared_bytes else plan.tile
         affordable = max(_WORK_BYTES // (8 * plan.partial + X.itemsize * tile), 1)
         blocks = min(compiled.blocks, -(-len(X) // plan.rows), affordable)
@@ -119,18 +119,18 @@ class _Launch:
         self._partials = cupy.zeros((blocks, plan.partial))
         self._tiles = cupy.zeros(blocks * tile, X.dtype)
         addresses = (array.data.ptr for array in (self._centers, self._partials, self._tiles))
-        self._start = compiled.bind(blocks, maths, *source, *outputs, *addresses)
+        self._start = compiled.bind(blocks, model, *source, *outputs, *addresses)
 
     def totals(self, state: Array) -> Array:
         plan, layout = self._plan, self._layout
-        self._centers.set(_staged(plan, layout, self._maths, state, self._centers.dtype))
+        self._centers.set(_staged(plan, layout, self._model, state, self._centers.dtype))
         self._start()
         added = self._partials.sum(axis=0).get()
         self._partials.data.memset_async(0, self._partials.nbytes)
         return _arranged(plan, layout, added)
 
 
-class CudaRows(Rows):
+class CudaBackend(Backend):
     """A CuPy array of any strides, which is never copied, or a NumPy array.
 
     A NumPy array is uploaded once if it fits, and otherwise block by block in every pass.
@@ -184,50 +184,50 @@ class CudaRows(Rows):
             'of the rows. Use the device "cpu".'
         )
 
-    def mapped(self, function: Callable[[Array], Array], columns: int) -> Rows:
+    def mapped(self, function: Callable[[Array], Array], columns: int) -> Backend:
         self._decline()
 
     def _pass(
-        self, maths: Maths, state: Array, mode: int, X: Any, weights: Any = None, **outputs: int
+        self, model: Model, state: Array, mode: int, X: Any, weights: Any = None, **outputs: int
     ) -> Array:
         down, along = (stride // X.itemsize for stride in X.strides)
         source = Source(X.data.ptr, len(X), down, along, 0 if weights is None else weights.data.ptr)
         # Tuples of different classes can be equal, but their texts are not.
-        key = repr(maths), len(state), mode, self._has_holes, source, outputs
+        key = repr(model), len(state), mode, self._has_holes, source, outputs
         if self._last is None or self._last[0] != key:
-            if not serves(maths):
+            if not serves(model):
                 self._decline()
             settings = len(state), mode, self._has_holes
-            self._last = key, _Launch(maths, *settings, X, source, Outputs(**outputs))
+            self._last = key, _Launch(model, *settings, X, source, Outputs(**outputs))
         totals = self._last[1].totals(state)
 
         # Most tables are whole, so holes are looked for only once a distance has come out as NaN.
-        if totals[UNREADABLE] and not self._has_holes:
+        if totals[NON_FINITE] and not self._has_holes:
             self._has_holes = True
-            return self._pass(maths, state, mode, X, weights, **outputs)
+            return self._pass(model, state, mode, X, weights, **outputs)
         return totals
 
-    def total(self, maths: Maths, state: Array, mode: int) -> Array:
+    def total(self, model: Model, state: Array, mode: int) -> Array:
         with cupy.cuda.Device(self._device_id):
-            parts = (self._pass(maths, state, mode, X, weights) for _, X, weights in self._blocks())
+            parts = (self._pass(model, state, mode, X, weights) for _, X, weights in self._blocks())
             return sum(parts, np.zeros(()))
 
-    def _describe(self, maths: Maths, state: Array, X: Any, *names: str) -> tuple[list[Any], bool]:
+    def _evaluate(self, model: Model, state: Array, X: Any, *names: str) -> tuple[list[Any], bool]:
         arrays = self._empty(cupy, len(X), len(state), names)
         outputs = {name: array.data.ptr for name, array in zip(names, arrays, strict=True)}
-        return arrays, not self._pass(maths, state, DESCRIBE, X, **outputs)[UNREADABLE]
+        return arrays, not self._pass(model, state, EVALUATE, X, **outputs)[NON_FINITE]
 
     def _empty(self, library: Any, rows: int, clusters: int, names: tuple[str, ...]) -> list[Any]:
         return [
             library.empty((rows, clusters)[:dimensions], dtype or self.dtype, order="F")
-            for dtype, dimensions in map(DESCRIPTIONS.__getitem__, names)
+            for dtype, dimensions in map(OUTPUTS.__getitem__, names)
         ]
 
-    def describe(self, maths: Maths, state: Array, *names: str) -> list[Any]:
+    def evaluate(self, model: Model, state: Array, *names: str) -> list[Any]:
         def read(X: Any) -> list[Any]:
-            arrays, is_readable = self._describe(maths, state, X, *names)
+            arrays, is_readable = self._evaluate(model, state, X, *names)
             if not is_readable:
-                self.refuse(maths, state)
+                self.refuse(model, state)
             return arrays
 
         with cupy.cuda.Device(self._device_id):
@@ -243,11 +243,13 @@ class CudaRows(Rows):
         with cupy.cuda.Device(self._device_id):
             return np.asarray(cupy.asnumpy(self.X[positions]))
 
-    def beyond(self, maths: Maths, state: Array, distance: float, most: int) -> tuple[Array, Array]:
+    def farthest(
+        self, model: Model, state: Array, threshold: float, most: int
+    ) -> tuple[Array, Array]:
         found = np.empty(0, np.intp), np.empty(0)
         with cupy.cuda.Device(self._device_id):
             for part, X, _ in self._blocks(written=4):
-                (nearest,), _ = self._describe(maths, state, X, "nearest")
-                far = cupy.flatnonzero(~(nearest <= distance))
+                (nearest,), _ = self._evaluate(model, state, X, "nearest")
+                far = cupy.flatnonzero(~(nearest <= threshold))
                 found = furthest([found, (part.start + far.get(), nearest[far].get())], most)
         return found

@@ -11,38 +11,38 @@ import numpy as np
 from numba import typeof, types
 
 from fuzzyswarm.engine.compiling import call_back, callback, hook, kernel, routine
-from fuzzyswarm.engine.course import (
+from fuzzyswarm.engine.distances import settle
+from fuzzyswarm.engine.layout import (
+    OBJECTIVE,
+    Array,
+    Layout,
+    Model,
+    SufficientStatistics,
+    mass_of,
+    moment_of,
+    origin_of,
+)
+from fuzzyswarm.engine.lbfgs import lbfgs_step
+from fuzzyswarm.engine.rules import update_center, update_parameters
+from fuzzyswarm.engine.solver_state import (
     CONVERGED,
     ENDED,
     EXHAUSTED,
+    EXTRAPOLATED,
     FALLBACK,
     FIRST_PAIR,
-    LEAPT,
     MASS,
     ONE_UPDATE,
     PAIRS,
     PAIRS_SEEN,
     PROJECTIONS,
     PROPOSAL,
-    REACH,
     STATE,
     STEPS,
-    Course,
+    TRUST_RADIUS,
+    SolverState,
     Stop,
 )
-from fuzzyswarm.engine.geometries import settle
-from fuzzyswarm.engine.layout import (
-    OBJECTIVE,
-    Array,
-    Layout,
-    Maths,
-    Sums,
-    mass_of,
-    moment_of,
-    origin_of,
-)
-from fuzzyswarm.engine.leaping import leap
-from fuzzyswarm.engine.rules.base import blend, retune
 
 _BAND_STEPS = 50
 _UNDERFLOW = 1e-30  # under this share of a cluster's mass, a float32 sum has lost its digits
@@ -50,13 +50,13 @@ _UNDERFLOW = 1e-30  # under this share of a cluster's mass, a float32 sum has lo
 _LEAST_MASS = 1e-3
 
 
-def begin(layout: Layout, state: Array, stop: Stop, descends: bool, dtype: Any) -> Course:
+def begin(layout: Layout, state: Array, stop: Stop, descends: bool, dtype: Any) -> SolverState:
     if state.shape[1] < layout.columns + layout.traits or not len(state):
         # Compiled code checks no bounds.
         raise ValueError(f"Centres of the shape {state.shape} do not fit this model.")
     states = np.zeros((FIRST_PAIR + 2 * PAIRS * (stop.accelerate and descends), *state.shape))
     states[STATE] = state
-    return Course(
+    return SolverState(
         # The compiled entry takes just these types.
         Stop(int(stop[0]), float(stop[1]), float(stop[2]), bool(stop[3]), float(stop[4])),
         bool(descends),
@@ -77,7 +77,7 @@ def _move_to(slots: Array, slot: Any) -> None:
 
 
 @routine
-def _column_mean(sums: Sums, column: int) -> float:
+def _column_mean(sums: SufficientStatistics, column: int) -> float:
     """Return a lifted column's weighted mean over all clusters, about the origin."""
     moment = mass = 0.0
     for j in range(sums.layout.clusters):
@@ -87,10 +87,10 @@ def _column_mean(sums: Sums, column: int) -> float:
 
 
 @routine
-def propose(geometry: Any, rule: Any, sums: Sums, course: Course) -> None:
+def propose(distance: Any, rule: Any, sums: SufficientStatistics, solver: SolverState) -> None:
     """Write the textbook update of the state to the proposal, and each coordinate's mass."""
-    layout, state, proposal = sums.layout, course.states[STATE], course.states[PROPOSAL]
-    origin, means = course.spare[0], course.spare[1]
+    layout, state, proposal = sums.layout, solver.states[STATE], solver.states[PROPOSAL]
+    origin, means = solver.spare[0], solver.spare[1]
     mean_mass = 0.0
     for column in range(layout.columns):
         origin[column] = origin_of(layout, state, column)
@@ -105,17 +105,17 @@ def propose(geometry: Any, rule: Any, sums: Sums, course: Course) -> None:
             # Where none of a cluster's rows has a value, the column's mean is the safest guess.
             is_unseen = mass_of(sums, 0, j, column) < _UNDERFLOW * cluster_mass
             means[column] = (
-                _column_mean(sums, column) if is_unseen else blend(rule, sums, j, column)
+                _column_mean(sums, column) if is_unseen else update_center(rule, sums, j, column)
             )
-        settle(geometry, means)
+        settle(distance, means)
         for column in range(layout.columns):
             moved = origin[column] + means[column]
             proposal[j, column] = moved if moved == moved else state[j, column]
             mass = mass_of(sums, 0, j, column)
-            course.states[MASS, j, column] = mass if mass >= _LEAST_MASS * mean_mass else 0.0
+            solver.states[MASS, j, column] = mass if mass >= _LEAST_MASS * mean_mass else 0.0
         for column in range(layout.columns, state.shape[1]):
             proposal[j, column] = state[j, column]
-    retune(rule, sums, proposal[:, layout.columns :])
+    update_parameters(rule, sums, proposal[:, layout.columns :])
 
 
 @routine
@@ -138,10 +138,10 @@ def _stays_in_band(log: Array, step: int) -> bool:
 
 
 @routine
-def _has_settled(course: Course, columns: int) -> bool:
+def _has_settled(solver: SolverState, columns: int) -> bool:
     """Say whether the centres stand still, the objective stalls, or the fit runs in a circle."""
-    state, proposal, stop = course.states[STATE], course.states[PROPOSAL], course.stop
-    step = int(course.status[STEPS]) - 1
+    state, proposal, stop = solver.states[STATE], solver.states[PROPOSAL], solver.stop
+    step = int(solver.status[STEPS]) - 1
     furthest = fingerprint = 0.0
     drifts = False
     for j in range(state.shape[0]):
@@ -157,40 +157,40 @@ def _has_settled(course: Course, columns: int) -> bool:
         for trait in range(columns, state.shape[1]):
             drifts |= abs(proposal[j, trait] - state[j, trait]) > stop.drift * largest
         furthest = moved if moved > furthest else furthest
-    course.log[step, 1] = fingerprint
+    solver.log[step, 1] = fingerprint
     if stop.movement < 0:
         return False
     if math.sqrt(furthest) <= stop.movement and not drifts:
         return True
-    objective = course.log[step, 0]
-    if course.descends:
-        stalled = step > 1 and course.log[step - 2, 0] - objective < 2 * stop.stall * objective
+    objective = solver.log[step, 0]
+    if solver.descends:
+        stalled = step > 1 and solver.log[step - 2, 0] - objective < 2 * stop.stall * objective
         return bool(stop.stall > 0 and stalled)
     for earlier in range(step - 1):
-        same_place = abs(course.log[earlier, 1] - fingerprint) <= 0.1 * stop.movement
-        if same_place and abs(course.log[earlier, 0] - objective) <= 1e-6 * abs(objective):
+        same_place = abs(solver.log[earlier, 1] - fingerprint) <= 0.1 * stop.movement
+        if same_place and abs(solver.log[earlier, 0] - objective) <= 1e-6 * abs(objective):
             return True
-    return step >= 2 * _BAND_STEPS and _stays_in_band(course.log, step)
+    return step >= 2 * _BAND_STEPS and _stays_in_band(solver.log, step)
 
 
-def _steer(course: Course, objective: float, columns: int) -> int:
+def _steer(solver: SolverState, objective: float, columns: int) -> int:
     """Given the state's objective and its proposal, choose the next state."""
-    slots, status, step = course.slots, course.status, int(course.status[STEPS])
-    if status[LEAPT] and not objective <= course.log[step - 1, 0] * (1 + course.noise):
+    slots, status, step = solver.slots, solver.status, int(solver.status[STEPS])
+    if status[EXTRAPOLATED] and not objective <= solver.log[step - 1, 0] * (1 + solver.noise):
         _move_to(slots, np.intp(FALLBACK))
-        status[LEAPT] = status[PAIRS_SEEN] = 0
-        status[REACH] = 1 + status[REACH] / 4
+        status[EXTRAPOLATED] = status[PAIRS_SEEN] = 0
+        status[TRUST_RADIUS] = 1 + status[TRUST_RADIUS] / 4
         return 0
-    course.log[step, 0] = objective
+    solver.log[step, 0] = objective
     status[STEPS] += 1
     if step == 0:
-        status[REACH] = 1
-    if _has_settled(course, columns):
+        status[TRUST_RADIUS] = 1
+    if _has_settled(solver, columns):
         status[ENDED] = CONVERGED
-    elif status[STEPS] == course.stop.max_steps:
+    elif status[STEPS] == solver.stop.max_steps:
         status[ENDED] = EXHAUSTED
-    if course.stop.accelerate and course.descends and not status[ENDED]:
-        leap(slots, status)
+    if solver.stop.accelerate and solver.descends and not status[ENDED]:
+        lbfgs_step(slots, status)
     else:
         _move_to(slots, np.intp(PROPOSAL))
     return 0
@@ -200,38 +200,38 @@ def _steer(course: Course, objective: float, columns: int) -> int:
 def _steerer() -> Any:
     """Compile `_steer` once for all methods."""
     line, table, cube = (np.empty((1,) * dimensions) for dimensions in (1, 2, 3))
-    course = typeof(Course(ONE_UPDATE, True, 0.0, cube, table, line, table, table, 0))
-    return callback(types.intp(course, types.float64, types.intp), _steer)
+    solver = typeof(SolverState(ONE_UPDATE, True, 0.0, cube, table, line, table, table, 0))
+    return callback(types.intp(solver, types.float64, types.intp), _steer)
 
 
 @hook
-def advance(geometry: Any, rule: Any, sums: Sums, course: Course) -> None:
+def advance(distance: Any, rule: Any, sums: SufficientStatistics, solver: SolverState) -> None:
     """Take a course on. A geometry whose updates are made in Python spares compiling this."""
-    propose(geometry, rule, sums, course)
-    call_back(course.steerer, course, sums.totals[OBJECTIVE], sums.layout.columns)
+    propose(distance, rule, sums, solver)
+    call_back(solver.steerer, solver, sums.totals[OBJECTIVE], sums.layout.columns)
 
 
 @kernel
-def advance_once(geometry: Any, rule: Any, sums: Sums, course: Course) -> None:
-    advance(geometry, rule, sums, course)
+def advance_once(distance: Any, rule: Any, sums: SufficientStatistics, solver: SolverState) -> None:
+    advance(distance, rule, sums, solver)
 
 
 @kernel
-def _steer_once(course: Course, objective: float, columns: int) -> None:
-    call_back(course.steerer, course, objective, columns)
+def _steer_once(solver: SolverState, objective: float, columns: int) -> None:
+    call_back(solver.steerer, solver, objective, columns)
 
 
-def adopt(maths: Maths, sums: Sums, proposal: Array, course: Course) -> None:
+def adopt(model: Model, sums: SufficientStatistics, proposal: Array, solver: SolverState) -> None:
     """Take a course on by a proposal that was made in Python, whose traits the rule now retunes."""
-    course.states[PROPOSAL] = proposal
+    solver.states[PROPOSAL] = proposal
     traits = sums.layout.traits - sums.layout.shapes
-    retune(maths.rule, sums, course.states[PROPOSAL, :, proposal.shape[1] - traits :])
-    _steer_once(course, sums.totals[OBJECTIVE], sums.layout.columns)
+    update_parameters(model.rule, sums, solver.states[PROPOSAL, :, proposal.shape[1] - traits :])
+    _steer_once(solver, sums.totals[OBJECTIVE], sums.layout.columns)
 
 
-def retuned(maths: Maths, sums: Sums, state: Array) -> Array:
+def with_updated_parameters(model: Model, sums: SufficientStatistics, state: Array) -> Array:
     """Return the state with its centres as they are, and the traits that the sums give."""
-    course = begin(sums.layout, state, ONE_UPDATE, False, np.float64)
-    advance_once(maths.geometry, maths.rule, sums, course)
+    solver = begin(sums.layout, state, ONE_UPDATE, False, np.float64)
+    advance_once(model.distance, model.rule, sums, solver)
     columns = sums.layout.columns
-    return np.column_stack([state[:, :columns], course.states[STATE, :, columns:]])
+    return np.column_stack([state[:, :columns], solver.states[STATE, :, columns:]])

@@ -11,7 +11,7 @@ PAIRS = 6
 STATE, PROPOSAL, MASS, FALLBACK, LAST_STATE, LAST_GRADIENT, GRADIENT, FIRST_PAIR = range(8)
 
 # A course's status. Two numbers for each remembered pair follow.
-STEPS, ENDED, LEAPT, PAIRS_SEEN, REACH, CURVATURES = range(6)
+STEPS, ENDED, EXTRAPOLATED, PAIRS_SEEN, TRUST_RADIUS, CURVATURES = range(6)
 PROJECTIONS = CURVATURES + PAIRS
 
 # Why a course ended.
@@ -34,7 +34,7 @@ class Stop(NamedTuple):
 ONE_UPDATE = Stop(1, -1.0, accelerate=False)
 
 
-class Course(NamedTuple):
+class SolverState(NamedTuple):
     """One fit's progress."""
 
     stop: Stop

@@ -10,24 +10,24 @@ from typing import Any
 import numpy as np
 
 from fuzzyswarm.engine.compiling import routine
-from fuzzyswarm.engine.course import (
+from fuzzyswarm.engine.layout import Array
+from fuzzyswarm.engine.solver_state import (
     CURVATURES,
+    EXTRAPOLATED,
     FALLBACK,
     FIRST_PAIR,
     GRADIENT,
     LAST_GRADIENT,
     LAST_STATE,
-    LEAPT,
     MASS,
     PAIRS,
     PAIRS_SEEN,
     PROJECTIONS,
     PROPOSAL,
-    REACH,
     STATE,
     STEPS,
+    TRUST_RADIUS,
 )
-from fuzzyswarm.engine.layout import Array
 
 
 @routine
@@ -57,7 +57,7 @@ def _remember(slots: Array, status: Array) -> bool:
 
 
 @routine
-def leap(slots: Array, status: Array) -> None:
+def lbfgs_step(slots: Array, status: Array) -> None:
     """Move the state by a quasi-Newton step of at most `reach` plain steps."""
     convex = _remember(slots, status)
     size, seen = slots.shape[1], int(status[PAIRS_SEEN])
@@ -86,12 +86,12 @@ def leap(slots: Array, status: Array) -> None:
         plain += slots[MASS, i] * gap * gap
         length += slots[MASS, i] * slots[GRADIENT, i] * slots[GRADIENT, i]
     # Where the objective curves downwards, as beside a saddle, go as far as is trusted.
-    stretch = status[REACH] * math.sqrt(plain / length) if length > 0 else 0.0
+    stretch = status[TRUST_RADIUS] * math.sqrt(plain / length) if length > 0 else 0.0
     if stretch > 1 and convex:
         stretch = 1.0
     else:
-        status[REACH] *= 2
-    status[LEAPT] = status[STEPS] > 1
+        status[TRUST_RADIUS] *= 2
+    status[EXTRAPOLATED] = status[STEPS] > 1
     for i in range(size):
         leaps = slots[MASS, i] > 0 and length < math.inf  # a curvature near 0 can overflow
         slots[STATE, i] = (

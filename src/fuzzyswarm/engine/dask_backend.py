@@ -8,10 +8,10 @@ import dask
 import dask.array as da
 import numpy as np
 
-from fuzzyswarm.engine.chunked import ChunkedRows, counting_from
-from fuzzyswarm.engine.layout import Array, Maths
-from fuzzyswarm.engine.local import LocalRows
-from fuzzyswarm.engine.rows import DESCRIPTIONS, Rows
+from fuzzyswarm.engine.backend import OUTPUTS, Backend
+from fuzzyswarm.engine.chunked import ChunkedBackend, counting_from
+from fuzzyswarm.engine.layout import Array, Model
+from fuzzyswarm.engine.local import LocalBackend
 
 _JOINED_AT_ONCE = 32
 
@@ -24,7 +24,7 @@ class _Call:
 
     def __call__(self, X: Array, weights: Array | None, start: int) -> Any:
         # Dask runs the chunks side by side, so each takes one thread.
-        return self.function(LocalRows(_typed(X, self.dtype), weights), start, *self.arguments)
+        return self.function(LocalBackend(_typed(X, self.dtype), weights), start, *self.arguments)
 
 
 def _typed(X: Array, dtype: Any) -> Array:
@@ -39,13 +39,13 @@ def _refuse_shuffled(_: Array) -> NoReturn:
     )
 
 
-def _describe(chunk: LocalRows, start: int, column_names: Any, *request: Any) -> Array:
+def _evaluate(chunk: LocalBackend, start: int, column_names: Any, *request: Any) -> Array:
     chunk.column_names = column_names
     with counting_from(start):
-        return chunk.describe(*request)[0]
+        return chunk.evaluate(*request)[0]
 
 
-def _describe_block(X: Array, starts: Array, call: _Call, block_id: Any = None) -> Array:
+def _evaluate_block(X: Array, starts: Array, call: _Call, block_id: Any = None) -> Array:
     try:
         return np.asarray(call(X, None, int(starts[block_id[0]])))
     except ValueError as error:
@@ -56,10 +56,10 @@ def _describe_block(X: Array, starts: Array, call: _Call, block_id: Any = None) 
         raise
 
 
-class DaskRows(ChunkedRows):
-    """A 2-d Dask array of floats. Its chunks' sizes must be known for all but `describe`.
+class DaskBackend(ChunkedBackend):
+    """A 2-d Dask array of floats. Its chunks' sizes must be known for all but `evaluate`.
 
-    If `is_shuffled`, the user's rows have no fixed order, so `describe`'s arrays raise an error.
+    If `is_shuffled`, the user's rows have no fixed order, so `evaluate`'s arrays raise an error.
     """
 
     def __init__(self, X: Any, weights: Array | None = None, is_shuffled: bool = False) -> None:
@@ -90,11 +90,11 @@ class DaskRows(ChunkedRows):
             parts = [dask.delayed(join)(parts[first : first + _JOINED_AT_ONCE]) for first in groups]
         return join(list(dask.compute(*parts, optimize_graph=False)))
 
-    def describe(self, maths: Maths, state: Array, *names: str) -> list[Any]:
+    def evaluate(self, model: Model, state: Array, *names: str) -> list[Any]:
         arrays = []
         for name in names:
-            dtype, dimensions = DESCRIPTIONS[name]
-            call = _Call(self.dtype, _describe, self.column_names, maths, state.copy(), name)
+            dtype, dimensions = OUTPUTS[name]
+            call = _Call(self.dtype, _evaluate, self.column_names, model, state.copy(), name)
             chunks = (self.X.chunks[0], (len(state),))[:dimensions]
             meta = np.empty((0,) * dimensions, dtype or self.dtype)
             if self._is_shuffled:
@@ -105,7 +105,7 @@ class DaskRows(ChunkedRows):
                 continue
             arrays.append(
                 self.X.map_blocks(
-                    _describe_block,
+                    _evaluate_block,
                     starts=self._starts,
                     call=call,
                     chunks=chunks,
@@ -123,8 +123,8 @@ class DaskRows(ChunkedRows):
             [_typed(X, self.dtype) for X in dask.compute(*taken, optimize_graph=False)]
         )
 
-    def mapped(self, function: Callable[[Array], Array], columns: int) -> Rows:
+    def mapped(self, function: Callable[[Array], Array], columns: int) -> Backend:
         dtype, chunks = self.dtype, (self.X.chunks[0], (columns,))
         meta = np.empty((0, 0), dtype)
         X = self.X.map_blocks(lambda X: function(_typed(X, dtype)), chunks=chunks, meta=meta)
-        return DaskRows(X, self.weights, self._is_shuffled)
+        return DaskBackend(X, self.weights, self._is_shuffled)

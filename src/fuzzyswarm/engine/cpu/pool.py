@@ -16,11 +16,11 @@ import numpy as np
 from numba import config
 
 from fuzzyswarm.engine.compiling import inlined, kernel
-from fuzzyswarm.engine.course import ENDED, STATE, Course
 from fuzzyswarm.engine.cpu.sweep import Job, sweep
-from fuzzyswarm.engine.layout import ITERATE, UNREADABLE, Array, Sums
+from fuzzyswarm.engine.layout import ITERATE, NON_FINITE, Array, SufficientStatistics
 from fuzzyswarm.engine.simd.atomics import atomic_add, atomic_claim, atomic_read
-from fuzzyswarm.engine.steering import advance
+from fuzzyswarm.engine.solver import advance
+from fuzzyswarm.engine.solver_state import ENDED, STATE, SolverState
 
 MOST_BLOCKS = 256
 _TICKET, _OPENED, _CLOSED, _FORKS = 0, 8, 16, 24  # a cache line each
@@ -87,7 +87,7 @@ def _climb(partials: Array, counters: Array, block: int) -> bool:
 @kernel
 def work(
     job: Job,
-    course: Course,
+    solver: SolverState,
     block_rows: int,
     partials: Array,
     counters: Array,
@@ -106,15 +106,15 @@ def work(
         turn, block, idle = ticket // blocks, ticket % blocks, 0
         start = block * block_rows
         stop = min(start + block_rows, job.source.rows)
-        sweep(job, course.states[STATE], start, stop, scratch, partials[block], turn == staged)
+        sweep(job, solver.states[STATE], start, stop, scratch, partials[block], turn == staged)
         staged = turn
         if not _climb(partials, counters, block):
             continue
         totals = partials[0]
-        goes_on = job.mode == ITERATE and not totals[UNREADABLE]
+        goes_on = job.mode == ITERATE and not totals[NON_FINITE]
         if goes_on:
-            advance(job.geometry, job.rule, Sums(job.layout, totals), course)
-        if goes_on and not course.status[ENDED] and turn + 1 < passes:
+            advance(job.distance, job.rule, SufficientStatistics(job.layout, totals), solver)
+        if goes_on and not solver.status[ENDED] and turn + 1 < passes:
             atomic_add(counters, _OPENED, blocks)
         else:
             atomic_add(counters, _CLOSED, 1)

@@ -1,0 +1,1 @@
+"""Preparations: scikit-learn transformers that turn a user's columns into rows to cluster."""

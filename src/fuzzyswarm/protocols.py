@@ -1,0 +1,34 @@
+"""What the indices, the report and saving may ask of a fitted model."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import numpy as np
+
+#: The fitted values of every method. Any other that `get_fitted` returns is the method's own.
+COMMON_FITTED = ("cluster_centers", "cluster_sizes", "m", "m_reason", "objective", "n_iter")
+
+
+class FittedModel(Protocol):
+    """Every estimator, once fitted. A rough one also has `predict_sets`."""
+
+    cluster_centers_: np.ndarray
+    n_clusters_: int
+    m_: float
+
+    def predict(self, X: Any) -> Any:
+        """Return each row's cluster, or -1 for noise."""
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return the memberships, of shape (n_samples, n_clusters_)."""
+
+    def embed(self, X: Any) -> np.ndarray:
+        """Return the rows as a NumPy array in the space of `cluster_centers_`."""
+
+    def get_params(self) -> dict[str, Any]: ...
+
+    def get_fitted(self) -> dict[str, Any]:
+        """Return all that prediction needs, by attribute name less the final underscore."""
+
+    def set_fitted(self, values: Mapping[str, Any]) -> Any:
+        """Take what `get_fitted` returned, or raise ValueError if it makes no sound model."""
