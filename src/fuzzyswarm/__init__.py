@@ -17,7 +17,7 @@ _HOMES |= dict.fromkeys(["cluster_file", "predict_file", "save_model", "load_mod
 _HOMES |= {"read_table": "tables", "cluster_stability": "estimators"}
 _HOMES |= dict.fromkeys(["compare", "compare_file"], "jobs")
 _HOMES |= {"segment": "images", "segment_file": "jobs"}
-_SUBPACKAGES = ("exceptions", "metrics", "report")
+_SUBPACKAGES = ("exceptions", "metrics", "preprocessing", "report")
 
 __all__ = sorted(_HOMES)
 

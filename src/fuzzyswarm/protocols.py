@@ -15,6 +15,10 @@ class FittedModel(Protocol):
     cluster_centers_: np.ndarray
     n_clusters_: int
     m_: float
+    n_features_in_: int
+    m_reason_: str
+    objective_: float
+    n_iter_: int
 
     def predict(self, X: Any) -> Any:
         """Return each row's cluster, or -1 for noise."""
@@ -32,3 +36,15 @@ class FittedModel(Protocol):
 
     def set_fitted(self, values: Mapping[str, Any]) -> Any:
         """Take what `get_fitted` returned, or raise ValueError if it makes no sound model."""
+
+
+class FitHistory(Protocol):
+    """What an estimator remembers of its fit, and a saved one lacks.
+
+    One that searched with a swarm also has `search_history_`.
+    """
+
+    n_clusters_: int
+    objective_history_: np.ndarray
+    selection_: dict[str, np.ndarray] | None
+    rival_counts_: list[int]

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+
+from fuzzyswarm.summaries import Choices, ClusteringSummary, Reading
 
 _UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SCALES = {
@@ -31,15 +32,15 @@ def listed(names: Sequence[object], most: int = 8) -> str:
     return ", ".join(map(str, names[:most])) + more
 
 
-def scaling_words(summary: dict[str, Any]) -> str:
+def scaling_words(summary: Reading) -> str:
     return ("log2, then " if summary["log2"] else "") + _SCALES[summary["scale"]]
 
 
-def fuzzifier_words(summary: dict[str, Any]) -> str:
+def fuzzifier_words(summary: Choices) -> str:
     return f"m = {summary['m']:.4g} ({summary['m_reason']})"
 
 
-def count_words(summary: dict[str, Any]) -> str:
+def count_words(summary: Choices) -> str:
     """Say what the count is, and how it came about."""
     if not summary["selection"]:
         return f"{summary['n_clusters']}, as given"
@@ -49,7 +50,7 @@ def count_words(summary: dict[str, Any]) -> str:
     return f"{choice}; close rivals: {rivals}"
 
 
-def fitted_words(summary: dict[str, Any]) -> list[str]:
+def fitted_words(summary: ClusteringSummary) -> list[str]:
     """Return the method's own fitted numbers."""
     numbers = (item for item in summary["fitted"].items() if isinstance(item[1], float))
     return [f"{name.replace('_', ' ')} = {value:.4g}" for name, value in numbers]

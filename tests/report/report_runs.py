@@ -45,7 +45,7 @@ def page_of(result, **changes):
         "labels": result.labels,
         "ids": table.ids.filter(kept),
         "classes": None if table.labels is None else table.labels.filter(kept),
-        "centers": result.scaling.restore(result.model.cluster_centers_),
+        "centers": result.table_model.centers,
         "summary": result.summary,
         "profiles": result.profiles,
         "command": "fuzzyswarm cluster table.csv",

@@ -47,7 +47,7 @@ def test_tables_hold_the_values_of_a_plain_case(tmp_path):
 def test_sums_over_blocks_equal_those_of_the_whole_matrix(tmp_path, monkeypatch):
     monkeypatch.setattr(row_sums, "_BLOCK_CELLS", 1)
     result = run(tmp_path, np.random.default_rng(0).random((700, 2)), n_clusters=4, method="rfcm")
-    sums = row_sums.tally(result.model, result.rows, result.labels)
+    sums = row_sums.membership_statistics(result.model, result.rows, result.labels)
     memberships = result.model.predict_proba(result.rows)
     ranked, (lower, upper) = np.sort(memberships), result.model.predict_sets(result.rows)
     assert sums.ambiguous.tolist() == np.argsort(ranked[:, -1] - ranked[:, -2])[:15].tolist()

@@ -15,8 +15,9 @@ from typer.testing import CliRunner
 
 from fuzzyswarm import cluster_file
 from fuzzyswarm.cli import app
-from fuzzyswarm.jobs import streamed, streaming
-from fuzzyswarm.tables import results, spill
+from fuzzyswarm.jobs import result as result_module
+from fuzzyswarm.jobs import streaming
+from fuzzyswarm.tables import results, store
 
 
 @pytest.fixture(autouse=True)
@@ -75,7 +76,7 @@ def assert_same_results(found, expected):
     "flags", ["", "-c 3 --profiles --format parquet", "-c 3 --method rfcm --log2 --scale minmax"]
 )
 def test_streaming_gives_the_result_in_memory(flags, monkeypatch):
-    monkeypatch.setattr(streamed, "_CORES_AT_ONCE", 100)
+    monkeypatch.setattr(result_module, "_CORES_AT_ONCE", 100)
     for mode in ("no-stream", "stream"):
         run(f"cluster table.csv {flags} --{mode} -o {mode}")
         run(f"predict no-stream/model.json table.csv --{mode} -o {mode}-new")
@@ -85,7 +86,7 @@ def test_streaming_gives_the_result_in_memory(flags, monkeypatch):
 
 
 def test_a_sample_is_declared_and_the_counts_stay_exact(monkeypatch):
-    monkeypatch.setattr(streamed, "SAMPLE_ROWS", 200)
+    monkeypatch.setattr(streaming, "SAMPLE_ROWS", 200)
     assert "sample of 200 rows" in run("cluster table.csv -c 3 --stream -o out")
     expected = cluster_file("table.csv", n_clusters=3).summary
     for key in ("sizes", "scores", "rows", "rows_clustered", "missing_cells"):
@@ -108,9 +109,9 @@ def test_a_folder_streams_with_no_socket_and_skips_its_own_results(table, monkey
 
 
 def test_a_large_file_streams_and_is_parsed_once(monkeypatch):
-    parsed, parse = [], spill.parse_numbers
+    parsed, parse = [], store.parse_numbers
     monkeypatch.setattr(
-        spill, "parse_numbers", lambda grid, *more: parsed.append(grid.height) or parse(grid, *more)
+        store, "parse_numbers", lambda grid, *more: parsed.append(grid.height) or parse(grid, *more)
     )
     run("cluster table.csv -c 3")
     monkeypatch.setattr(streaming, "MOST_MEMORY", 10_000)

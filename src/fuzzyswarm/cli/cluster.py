@@ -1,8 +1,8 @@
 """`fuzzyswarm cluster`."""
 
-import sys
-
 from fuzzyswarm.cli import options
+from fuzzyswarm.cli.messages import describe
+from fuzzyswarm.cli.terminal import finish, running_a_job
 
 
 def cluster(
@@ -43,47 +43,11 @@ def cluster(
     The id column, header, separator,
     decimal mark and encoding are found from the file unless given.
     """
-    from fuzzyswarm.cli.terminal import finish, running_a_job
-
+    given = dict(locals())
     with running_a_job(quiet):
-        n_clusters = options.parse_clusters(clusters)
-        out = out or options.default_folder(file, "clusters")
+        out, arguments = options.job_arguments(given, "clusters")
 
-        from fuzzyswarm.cli.messages import describe
         from fuzzyswarm.jobs import cluster_file
 
-        result = cluster_file(
-            file,
-            out,
-            method=method,
-            n_clusters=n_clusters,
-            m=options.parse_fuzzifier(m),
-            parameters={
-                "n_jobs": threads,
-                "device": device,
-                "metric": metric,
-                "balance": balance or None,
-            }
-            | options.parse_settings(settings),
-            smote=smote,
-            stability=stability,
-            scale=scale,
-            log2=log2,
-            profiles=profiles,
-            random_state=seed,
-            verbose=sys.stderr.isatty() and not quiet,
-            format=format,
-            stream=stream,
-            scheduler=scheduler,
-            id_column=id_column,
-            label_column=label,
-            columns=columns,
-            exclude=exclude,
-            transpose=transpose,
-            sheet=sheet,
-            header=header,
-            separator=separator,
-            decimal=decimal,
-            encoding=encoding,
-        )
+        result = cluster_file(file, out, **arguments)
     finish(describe(result.summary), result.writers(), out, result.warnings, quiet)

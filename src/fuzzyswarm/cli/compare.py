@@ -1,13 +1,15 @@
 """`fuzzyswarm compare`."""
 
-import sys
 from collections.abc import Iterator
 from typing import Annotated, Any
 
 from typer import Option
 
 from fuzzyswarm.cli import options
+from fuzzyswarm.cli.messages import reading_lines, smote_rows
+from fuzzyswarm.cli.terminal import finish, running_a_job
 from fuzzyswarm.methods import METHODS
+from fuzzyswarm.summaries import ComparisonSummary
 
 Methods = Annotated[
     list[str] | None,
@@ -67,50 +69,19 @@ def compare(
     Writes comparison.csv, runs.csv, summary.json and report.html. With known classes it scores
     each method against them. A method that cannot run on the table is listed with its reason.
     """
-    from fuzzyswarm.cli.terminal import finish, running_a_job
-
-    reading = {
-        "id_column": id_column,
-        "label_column": label,
-        "columns": columns,
-        "exclude": exclude,
-    }
-    layout = {"transpose": transpose, "sheet": sheet, "header": header, "separator": separator}
+    given = dict(locals())
     with running_a_job(quiet):
-        n_clusters = options.parse_clusters(clusters)
-        parameters = {"n_jobs": threads, "device": device, "balance": balance or None}
-        parameters |= options.parse_settings(settings)
-        out = out or options.default_folder(file, "comparison")
+        out, arguments = options.job_arguments(given, "comparison")
 
         from fuzzyswarm.jobs import compare_file
 
-        result = compare_file(
-            file,
-            out,
-            methods=methods,
-            repeats=repeats,
-            n_clusters=n_clusters,
-            m=options.parse_fuzzifier(m),
-            parameters=parameters,
-            smote=smote,
-            scale=scale,
-            log2=log2,
-            profiles=profiles,
-            random_state=seed,
-            verbose=sys.stderr.isatty() and not quiet,
-            decimal=decimal,
-            encoding=encoding,
-            **reading,
-            **layout,
-        )
+        result = compare_file(file, out, **arguments)
     failures = [f"{t.method} did not run: {t.failure}" for t in result.trials if t.failure]
     finish(_describe(result.summary), result.writers(), out, failures + result.warnings, quiet)
 
 
-def _describe(summary: dict[str, Any]) -> Iterator[str]:
-    from fuzzyswarm.cli.messages import reading_lines
-
-    yield from reading_lines(summary)
+def _describe(summary: ComparisonSummary) -> Iterator[str]:
+    yield from reading_lines(summary, smote_rows(summary))
     yield f"Clusters: {summary['n_clusters']} for every method ({summary['count_reason']})"
     yield f"Seeds: {summary['repeats']}; a cell is the mean, with the deviation in brackets"
     ran = [line for line in summary["methods"] if not line["reason"]]

@@ -1,42 +1,46 @@
 """A run's summary in words."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from fuzzyswarm import words
 from fuzzyswarm.methods import METHODS
+from fuzzyswarm.summaries import AssignmentSummary, ClusteringSummary, ComparisonSummary, Reading
 from fuzzyswarm.words import counted, listed
 
-_MOST_SIZES = 20
+_MOST_SIZES = 20  # about one line of a terminal
 
 
-def describe(summary: dict[str, Any]) -> Iterator[str]:
+def describe(summary: ClusteringSummary) -> Iterator[str]:
     """Yield lines that say what was read, what was chosen and why, and what was found."""
-    yield from reading_lines(summary)
+    yield from reading_lines(summary, smote_rows(summary))
     title = METHODS[summary["method"]].title
     yield f"Found {counted(summary['n_clusters'], 'cluster')} with {title}"
     yield from aligned(_choices(summary))
-    yield from aligned(_findings(summary))
+    yield from aligned(_findings(summary, summary["stability"], summary["indices"]["silhouette"]))
 
 
-def describe_prediction(summary: dict[str, Any]) -> Iterator[str]:
+def describe_prediction(summary: AssignmentSummary) -> Iterator[str]:
     yield from reading_lines(summary)
     yield f"Assigned the rows to the model's {counted(summary['n_clusters'], 'cluster')}"
     yield from aligned(_findings(summary))
 
 
-def reading_lines(summary: dict[str, Any]) -> Iterator[str]:
+def reading_lines(summary: Reading, synthetic_rows: int | None = None) -> Iterator[str]:
     size = f"{counted(summary['rows'], 'row')} x {counted(len(summary['features']), 'feature')}"
     yield f"Read {summary['input']}: {size}"
-    yield from aligned(_reading(summary))
+    yield from aligned(_reading(summary, synthetic_rows))
 
 
-def _reading(summary: dict[str, Any]) -> Iterator[tuple[str, object]]:
+def smote_rows(summary: ClusteringSummary | ComparisonSummary) -> int | None:
+    return summary["synthetic_rows"] if summary["labels_shaped_fit"] else None
+
+
+def _reading(summary: Reading, synthetic_rows: int | None) -> Iterator[tuple[str, object]]:
     yield "Features", listed(summary["features"])
     yield "Id", summary["id_column"]
     use = "used only to score"
-    if summary.get("labels_shaped_fit"):
-        use = f"shaped the fit: SMOTE added {counted(summary['synthetic_rows'], 'synthetic row')}"
+    if synthetic_rows is not None:
+        use = f"shaped the fit: SMOTE added {counted(synthetic_rows, 'synthetic row')}"
     yield "Label", summary["label_column"] and f"{summary['label_column']} ({use})"
     yield (
         "Set aside",
@@ -51,20 +55,24 @@ def _reading(summary: dict[str, Any]) -> Iterator[tuple[str, object]]:
         yield "Note", note
 
 
-def _choices(summary: dict[str, Any]) -> Iterator[tuple[str, object]]:
+def _choices(summary: ClusteringSummary) -> Iterator[tuple[str, object]]:
     yield "Count", summary["selection"] and words.count_words(summary)
     yield "Fuzzifier", words.fuzzifier_words(summary)
     yield "Fitted", ", ".join(words.fitted_words(summary))
     yield "Balance", summary["balance"] and words.BALANCED
 
 
-def _findings(summary: dict[str, Any]) -> Iterator[tuple[str, object]]:
-    overlaps = [f"{value:.2f}" for value in summary.get("stability") or []]
+def _findings(
+    summary: AssignmentSummary,
+    stability: list[float] | None = None,
+    silhouette: float | None = None,
+) -> Iterator[tuple[str, object]]:
+    overlaps = [f"{value:.2f}" for value in stability or []]
     yield "Sizes", listed(summary["sizes"], _MOST_SIZES)
     yield "Noise", summary["noise_rows"] and counted(summary["noise_rows"], "row")
     yield "Stability", listed(overlaps, _MOST_SIZES)
     yield "Cores", listed(summary.get("core_sizes", []), _MOST_SIZES)
-    if (silhouette := summary.get("indices", {}).get("silhouette")) is not None:
+    if silhouette is not None:
         yield "Silhouette", f"{silhouette:.2f}"
     if scores := summary["scores"]:
         shown = {"ARI": scores["ari"], "NMI": scores["nmi"], "accuracy": scores["accuracy"]}

@@ -2,12 +2,21 @@
 
 import ast
 import re
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from fuzzyswarm.methods import METHODS
+
+# The options whose names differ from those of the jobs' arguments.
+_ARGUMENTS = {
+    "clusters": "n_clusters",
+    "label": "label_column",
+    "seed": "random_state",
+    "threads": "n_jobs",
+}
 
 File = Annotated[
     str,
@@ -128,6 +137,20 @@ Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Fit on the workers of a running Dask cluster.")
 ]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")]
+
+
+def job_arguments(given: dict[str, Any], suffix: str) -> tuple[Path, dict[str, Any]]:
+    """Return the result folder and a job's keyword arguments, from all of a command's own."""
+    arguments = {_ARGUMENTS.get(name, name): value for name, value in given.items()}
+    file, out, quiet = map(arguments.pop, ("file", "out", "quiet"))
+    arguments["verbose"] = sys.stderr.isatty() and not quiet
+    if "n_clusters" in arguments:
+        arguments["n_clusters"] = parse_clusters(arguments["n_clusters"])
+        arguments["m"] = parse_fuzzifier(arguments["m"])
+        parameters = {name: arguments.pop(name, None) for name in ("n_jobs", "device", "metric")}
+        parameters["balance"] = arguments.pop("balance") or None
+        arguments["parameters"] = parameters | parse_settings(arguments.pop("settings"))
+    return out or default_folder(file, suffix), arguments
 
 
 def parse_clusters(text: str | None) -> int | str | tuple[int, int] | None:

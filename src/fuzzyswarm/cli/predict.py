@@ -1,8 +1,8 @@
 """`fuzzyswarm predict`."""
 
-import sys
-
 from fuzzyswarm.cli import options
+from fuzzyswarm.cli.messages import describe_prediction
+from fuzzyswarm.cli.terminal import finish, running_a_job
 
 
 def predict(
@@ -23,25 +23,11 @@ def predict(
 
     Columns match the model's by name, and are scaled as the model's own rows were.
     """
-    from fuzzyswarm.cli.terminal import finish, running_a_job
-
+    given = dict(locals())
     with running_a_job(quiet):
-        from fuzzyswarm.cli.messages import describe_prediction
+        out, arguments = options.job_arguments(given, "predicted")
+
         from fuzzyswarm.jobs import predict_file
 
-        out = out or options.default_folder(file, "predicted")
-        result = predict_file(
-            model,
-            file,
-            out,
-            format=format,
-            stream=stream,
-            verbose=sys.stderr.isatty() and not quiet,
-            id_column=id_column,
-            label_column=label,
-            sheet=sheet,
-            separator=separator,
-            decimal=decimal,
-            encoding=encoding,
-        )
+        result = predict_file(source=file, out=out, **arguments)
     finish(describe_prediction(result.summary), result.writers(), out, [], quiet)

@@ -1,11 +1,13 @@
 """`fuzzyswarm segment`."""
 
-import sys
 from typing import Annotated
 
 from typer import Argument, Option
 
 from fuzzyswarm.cli import options
+from fuzzyswarm.cli.messages import aligned
+from fuzzyswarm.cli.terminal import finish, running_a_job
+from fuzzyswarm.words import listed
 
 Image = Annotated[
     str, Argument(metavar="FILE", help="PNG, JPEG or TIFF; a TIFF's pages are one volume.")
@@ -36,31 +38,14 @@ def segment(
 
     Writes labels.png, a membership map for each cluster, summary.json, model.json and report.html.
     """
-    from fuzzyswarm.cli.terminal import finish, running_a_job
-
+    given = dict(locals())
     with running_a_job(quiet):
-        n_clusters = options.parse_clusters(clusters)
-        out = out or options.default_folder(file, "segments")
-        parameters = {"n_jobs": threads, "device": device, "metric": metric}
-        parameters |= {"balance": balance or None} | options.parse_settings(settings)
+        out, arguments = options.job_arguments(given, "segments")
 
-        from fuzzyswarm.cli.messages import aligned
         from fuzzyswarm.images.words import statements
         from fuzzyswarm.jobs import segment_file
-        from fuzzyswarm.words import listed
 
-        result = segment_file(
-            file,
-            out,
-            method=method,
-            n_clusters=n_clusters,
-            m=options.parse_fuzzifier(m),
-            parameters=parameters,
-            mask=mask,
-            smooth=smooth,
-            random_state=seed,
-            verbose=sys.stderr.isatty() and not quiet,
-        )
+        result = segment_file(file, out, **arguments)
     sizes = listed(result.summary["sizes"], 20)
     said = statements(result.summary) | {"Sizes": sizes}
     lines = [f"Segmented {file}", *aligned(said.items())]

@@ -30,15 +30,15 @@ def say(line: str, *, err: bool = False) -> None:
 
 
 def finish(
-    lines: Iterable[str], files: Iterable[str], out: object, cautions: list[str], quiet: bool
+    lines: Iterable[str], files: Iterable[str], out: object, messages: list[str], quiet: bool
 ) -> None:
     """Print what a job found and wrote, and then its warnings."""
     if not quiet:
         for line in lines:
             say(line)
         say(f"Wrote {', '.join(files)} and summary.json to {out}")
-    for caution in cautions:
-        say(f"Warning: {caution}", err=True)
+    for message in messages:
+        say(f"Warning: {message}", err=True)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""A fitted estimator as plain values, and back."""
+"""A fitted estimator or preparation as plain values, and back."""
 
 import math
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fuzzyswarm.methods import METHODS
+from fuzzyswarm.preprocessing import PREPARATIONS
 
 # These say how a fit ran on one machine, and must not bind the next.
 _UNSAVED = ("n_jobs", "verbose", "device")
@@ -65,3 +66,28 @@ def from_record(record: dict[str, Any]) -> Any:
             raise ValueError("its columns and its centres do not match")
         model.feature_names_in_ = np.array(names, object)
     return model
+
+
+def step_to_record(step: Any) -> dict[str, Any]:
+    """Return a preparation's parameters, and each public attribute that ends in an underscore."""
+    names = {kind: name for name, kind in PREPARATIONS.items()}
+    if type(step) not in names:
+        raise TypeError(f"{type(step).__name__} cannot be saved, since it is not in PREPARATIONS")
+    fitted = {key[:-1]: value for key, value in vars(step).items() if key[-1] == "_" != key[0]}
+    record = {"name": names[type(step)], "parameters": step.get_params(), "fitted": fitted}
+    return dict(plain(record))
+
+
+def step_from_record(record: dict[str, Any]) -> Any:
+    if record["name"] not in PREPARATIONS:
+        raise ValueError(f"there is no preparation {record['name']!r}")
+    step = PREPARATIONS[record["name"]](**record["parameters"])
+    for name, value in record["fitted"].items():
+        if isinstance(value, list):
+            value = np.array(value)
+            # NumPy keeps None, which stands for NaN, and very large whole numbers as objects.
+            value = value.astype(np.float64) if value.dtype == object else value
+        vars(step)[f"{name}_"] = value
+    if hasattr(step, "check_fitted"):
+        step.check_fitted()
+    return step

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from fuzzyswarm.engine.layout import Array
 from fuzzyswarm.estimators import constraints
 from fuzzyswarm.exceptions import FitWarning
-from fuzzyswarm.metrics.inputs import last_step
+from fuzzyswarm.metrics.inputs import unwrap_fuzzy
 from fuzzyswarm.progress import Progress
 
 #: Hennig's guide to the mean Jaccard overlap, from the manual of `clusterboot` in R's fpc.
@@ -23,8 +23,8 @@ def cluster_stability(model: Any, X: Any, n_resamples: int = 20, random_state: A
 
     Parameters
     ----------
-    model : estimator, or a pipeline that ends in one
-        Fitted to X. Each refit keeps its count.
+    model : estimator, pipeline or TableModel
+        Fitted to X. Each refit keeps its count and its fitted preparation.
     X : array or data frame of shape (n_samples, n_features)
     n_resamples : int, default=20
         The number of bootstrap samples.
@@ -42,14 +42,14 @@ def cluster_stability(model: Any, X: Any, n_resamples: int = 20, random_state: A
     [1.0, 1.0]
     """
     constraints.check({"n_resamples": n_resamples}, {"n_resamples": constraints.whole(1, 10_000)})
-    model, X = last_step(model, X)
-    rng, count = constraints.generator(random_state), model.n_clusters_
+    model, X = unwrap_fuzzy(model, X)
+    rng, n_clusters = constraints.generator(random_state), model.n_clusters_
     labels = np.asarray(model.predict(X)) + 1  # noise becomes 0
-    settings = {"n_clusters": count, "random_state": rng, "verbose": False}
+    settings = {"n_clusters": n_clusters, "random_state": rng, "verbose": False}
     refit = clone(model).set_params(
         **settings, init=model.init if isinstance(model.init, str) else "auto"
     )
-    overlaps, seen = np.zeros(count), np.zeros(count)
+    overlaps, seen = np.zeros(n_clusters), np.zeros(n_clusters)
     with (
         Progress(model.verbose) as progress,
         warnings.catch_warnings(action="ignore", category=FitWarning),
@@ -59,8 +59,8 @@ def cluster_stability(model: Any, X: Any, n_resamples: int = 20, random_state: A
             times = np.bincount(rng.integers(len(labels), size=len(labels)), minlength=len(labels))
             # A trace of weight keeps a small table from running out of distinct rows or of cells.
             found = np.asarray(refit.fit(X, sample_weight=times + 1e-30).labels_) + 1
-            pairs = (labels * (count + 1) + found)[times > 0]
-            table = np.bincount(pairs, minlength=(count + 1) ** 2).reshape(count + 1, -1)
+            pairs = (labels * (n_clusters + 1) + found)[times > 0]
+            table = np.bincount(pairs, minlength=(n_clusters + 1) ** 2).reshape(n_clusters + 1, -1)
             unions = table.sum(axis=0) + table.sum(axis=1)[:, None] - table
             overlaps += (table / np.maximum(unions, 1))[1:, 1:].max(axis=1)
             seen += table[1:].any(axis=1)

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-_MOST_CODES = 1 << 24
-_FEW_CODES = 1 << 16
-_PIXELS_AT_ONCE = 1 << 18
+_MOST_CODES = 1 << 24  # every 8-bit colour
+_FEW_CODES = 1 << 16  # every 16-bit grey
+_PIXELS_AT_ONCE = 1 << 18  # keeps the temporary arrays to a few MB
 
 
 def floats_for(values: np.ndarray) -> np.dtype:

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-MAX_PIXELS = 150_000_000
-MAX_VALUES = 4 * MAX_PIXELS
+MAX_PIXELS = 150_000_000  # a small file may declare a huge image, which would fill the memory
+MAX_VALUES = 4 * MAX_PIXELS  # as for RGBA
 _LIMITS = f"the limit is {MAX_PIXELS:,} pixels, and {MAX_VALUES:,} values over all channels"
-_ORIENTATION = 274
+_ORIENTATION = 274  # the EXIF tag
 # The axes that each orientation reverses. From 5 on, rows and columns swap first.
 _FLIPS = {2: (-2,), 3: (-3, -2), 4: (-3,), 5: (), 6: (-2,), 7: (-3, -2), 8: (-3,)}
 _PNG_DEPTH = 24  # the header's byte for bits in a channel

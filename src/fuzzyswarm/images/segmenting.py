@@ -12,9 +12,9 @@ from fuzzyswarm.images.pixels import Pixels
 from fuzzyswarm.images.smoothing import smoothed
 from fuzzyswarm.methods import METHODS
 
-MOST_AUTOMATIC = 10
-_MOST_COLORS = 4
-_CELLS_AT_ONCE = 1 << 21
+MOST_AUTOMATIC = 10  # an image seldom has more regions that differ by value alone
+_MOST_COLORS = 4  # the channels of RGBA
+_CELLS_AT_ONCE = 1 << 21  # 16 MB of memberships at a time
 
 
 @dataclass(eq=False, repr=False)
@@ -60,10 +60,10 @@ class Segmentation:
         wanted = list(range(count) if clusters is None else clusters)
         if not set(wanted) <= set(range(count)):
             raise ValueError(f"the clusters are numbered 0 to {count - 1}; got {wanted}")
-        shares, step = np.empty((len(rows), len(wanted)), np.float32), _CELLS_AT_ONCE // count
+        memberships, step = np.empty((len(rows), len(wanted)), np.float32), _CELLS_AT_ONCE // count
         for at in range(0, len(rows), step):
-            shares[at : at + step] = self.model.predict_proba(rows[at : at + step])[:, wanted]
-        return self._pixels.spread(shares, 0)
+            memberships[at : at + step] = self.model.predict_proba(rows[at : at + step])[:, wanted]
+        return self._pixels.spread(memberships, 0)
 
 
 def segment(

@@ -9,10 +9,10 @@ from fuzzyswarm.engine.layout import Array
 from fuzzyswarm.images.pixels import floats_for
 
 _STRENGTH = 1.5  # the weight of the variation, in noise deviations, shared among the axes
-_STEPS = 30
-_RUN = 32
-_LEAST_NOISY_SHARE = 0.1
-_MEDIAN_OF_NORMAL = 0.6745
+_STEPS = 30  # fixed, so that the cost is linear in the pixels
+_RUN = 32  # neighbouring differences that are judged together as flat or noisy
+_LEAST_NOISY_SHARE = 0.1  # with fewer noisy runs, the differences are edges and not noise
+_MEDIAN_OF_NORMAL = 0.6745  # the median of |x| for a standard normal x
 
 
 def smoothed(values: Array, kept: Array | None) -> tuple[Array, list[float]]:

@@ -3,10 +3,11 @@
 from typing import Any
 
 from fuzzyswarm.methods import METHODS
+from fuzzyswarm.summaries import SegmentationSummary
 from fuzzyswarm.words import count_words, fuzzifier_words
 
 
-def statements(summary: dict[str, Any]) -> dict[str, str]:
+def statements(summary: SegmentationSummary) -> dict[str, Any]:
     """Return what was read and decided, each under its name."""
     size = " x ".join(f"{length:,}" for length in reversed(summary["shape"]))
     channels = summary["channels"]

@@ -3,9 +3,10 @@
 from fuzzyswarm.jobs.cluster import cluster_file
 from fuzzyswarm.jobs.compare import compare, compare_file
 from fuzzyswarm.jobs.comparison import Comparison
+from fuzzyswarm.jobs.model import TableModel
 from fuzzyswarm.jobs.predict import predict_file
 from fuzzyswarm.jobs.result import Assignment, Clustering
-from fuzzyswarm.jobs.saved import TableModel, load_model, save_model
+from fuzzyswarm.jobs.saved import load_model, save_model
 from fuzzyswarm.jobs.segment import SegmentedImage, segment_file
 
 __all__ = [

@@ -3,8 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,21 +12,14 @@ from fuzzyswarm.estimators import cluster_stability
 from fuzzyswarm.estimators.diagnostics import structure_warnings
 from fuzzyswarm.exceptions import FitWarning
 from fuzzyswarm.jobs.command import command_for
+from fuzzyswarm.jobs.model import TableModel
 from fuzzyswarm.jobs.oversampling import synthetic_rows
-from fuzzyswarm.jobs.result import (
-    Clustering,
-    check_row_scaling,
-    naming_cells,
-    refuse_empty_columns,
-    scaled_rows,
-)
-from fuzzyswarm.jobs.streamed import StreamedClustering
-from fuzzyswarm.jobs.streaming import Stream, should_stream
+from fuzzyswarm.jobs.result import Clustering
+from fuzzyswarm.jobs.streaming import open_blocks
 from fuzzyswarm.methods import METHODS
-from fuzzyswarm.tables import Scaling, Table, read_table
+from fuzzyswarm.preprocessing.scaling import ANGLES, PROFILE_MISSING_SHARE, Scaling
 from fuzzyswarm.tables.folder import ResultFolder
 from fuzzyswarm.tables.limits import MAX_CLUSTERS
-from fuzzyswarm.tables.scaling import ANGLES, PROFILE_MISSING_SHARE
 
 
 def cluster_file(
@@ -103,8 +95,7 @@ def cluster_file(
     given = {"n_clusters": n_clusters, "m": m, **(parameters or {})}
     model = build_model(method, given, random_state=random_state, verbose=verbose)
     folder = None if out is None else ResultFolder(out, inputs=[source])
-    scaling = scaling_for(scale, preferred_scale(method, model), log2, profiles)
-    scaling = replace(scaling, angle=angle_of(model))
+    scaling = scaling_for(scale, preferred_scale(method, model), log2, profiles, angle_of(model))
     if folder:
         folder.check(Clustering.file_names(profiles, format))  # Before the work, not after it.
 
@@ -118,37 +109,31 @@ def cluster_file(
         "random_state": random_state,
     }
     command = command_for("cluster", source, options, parameters or {})
-    known: dict[str, Any] = {"method": method, "command": command, "format": format}
     needs_memory = {"smote": smote, "stability": stability, "device cuda": model.device == "cuda"}
+    where: dict[str, Any] = {"stream": stream, "scheduler": scheduler, "folder": folder}
 
-    with ExitStack() as stack:
-        result: Clustering
-        if should_stream(source, stream, scheduler, reading, needs_memory):
-            blocks = stack.enter_context(Stream(folder, scheduler, verbose))
-            blocks.read(source, reading)
-            blocks.scale(scaling, fit=True)
-            with blocks.as_array(model.n_jobs) as array:
-                messages = fit_recording_warnings(model, array)
-            del model.labels_  # They are lazy, and would outlive the blocks.
-            result = StreamedClustering.of(blocks, model, profiles, warnings=messages, **known)
-        else:
-            table = read_table(source, **reading)
-            scaling, rows, reasons = prepare(table, scaling)
-            synthetic = synthetic_rows(table, rows, reasons == "", random_state) if smote else None
-            with naming_cells(table, reasons):
-                fitted = rows if synthetic is None else np.vstack([rows, synthetic])
-                messages = fit_recording_warnings(model, fitted)
-                if stability:
-                    known["stability"] = cluster_stability(model, fitted, stability, random_state)
-            result = Clustering(
-                *(table, scaling, rows, reasons, model, model.labels_[: len(rows)], profiles),
-                warnings=messages,
-                synthetic_rows=None if synthetic is None else len(synthetic),
-                **known,
+    with open_blocks(
+        source, reading, needs_memory=needs_memory, verbose=verbose, **where
+    ) as blocks:
+        blocks.fit(scaling)
+        blocks.prepare(scaling, needs_every_column=True)
+        synthetic = synthetic_rows(*blocks.prepared(0), random_state) if smote else None
+        with blocks.naming_cells(), blocks.as_array(model.n_jobs) as rows:
+            rows = rows if synthetic is None else np.vstack([rows, synthetic])
+            messages = fit_recording_warnings(model, rows)
+            overlaps = (
+                cluster_stability(model, rows, stability, random_state) if stability else None
             )
+        if blocks.are_temporary:
+            del model.labels_  # They are lazy, and would outlive the blocks.
+        blocks.label(model, getattr(model, "labels_", None))
+        table_model = TableModel(model, blocks.head.template, scaling, profiles)
+        n_synthetic = None if synthetic is None else len(synthetic)
+        result = Clustering(
+            blocks, table_model, method, messages, command, n_synthetic, overlaps, format=format
+        )
         result.warnings.extend(_test_given_count(result))
-        if folder:
-            folder.write(result.writers(), result.summary)
+        result.finish(folder)
     return result
 
 
@@ -172,18 +157,13 @@ def preferred_scale(method: str, model: Any) -> str:
     return "none" if angle_of(model) else METHODS[method].scale
 
 
-def scaling_for(scale: str | None, preferred: str, log2: bool, profiles: bool) -> Scaling:
+def scaling_for(
+    scale: str | None, preferred: str, log2: bool, profiles: bool, angle: str | None = None
+) -> Scaling:
     kind = scale or ("rows" if profiles else preferred)
-    return Scaling(kind, log2, PROFILE_MISSING_SHARE if profiles else 1.0)
-
-
-def prepare(table: Table, scaling: Scaling) -> tuple[Scaling, np.ndarray, np.ndarray]:
-    """Return the scaling fitted to the table, the rows to cluster, and each row's reason or ""."""
-    check_row_scaling(table, scaling)
-    scaling = scaling.fitted(table)
-    rows, reasons = scaled_rows(table, scaling)
-    refuse_empty_columns(table, np.isnan(rows).all(axis=0))
-    return scaling, rows, reasons
+    scaling = Scaling(kind, log2, PROFILE_MISSING_SHARE if profiles else 1.0, angle)
+    scaling.check_kind()  # Before a long file is read.
+    return scaling
 
 
 def build_model(method: str, given: dict[str, Any], **if_taken: Any) -> Any:

@@ -9,25 +9,25 @@ import numpy as np
 import polars as pl
 
 from fuzzyswarm.estimators import constraints as rules
+from fuzzyswarm.jobs.blocks import naming_cells
 from fuzzyswarm.jobs.cluster import (
     angle_of,
     build_model,
     fit_recording_warnings,
     preferred_scale,
-    prepare,
     scaling_for,
 )
 from fuzzyswarm.jobs.command import command_for
 from fuzzyswarm.jobs.comparison import Comparison
-from fuzzyswarm.jobs.result import known_classes, naming_cells
-from fuzzyswarm.jobs.trials import KMEANS, Arena, Trial, estimator_for, still_kept
+from fuzzyswarm.jobs.scores import known_classes
+from fuzzyswarm.jobs.trials import KMEANS, Dataset, Trial, estimator_for, prepare, still_kept
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.metrics.inputs import as_matrix
 from fuzzyswarm.progress import Progress
 from fuzzyswarm.tables import Table, read_table
 from fuzzyswarm.tables.folder import ResultFolder
 
-MAX_REPEATS = 10_000
+MAX_REPEATS = 10_000  # more is a slip of the keyboard, and would run for days
 
 
 def compare(
@@ -97,14 +97,14 @@ def compare(
     chooser, points = build_model("fcm", shared, random_state=random_state), rows
     if angle := angle_of(chooser):
         # A row with no direction is set aside for every method, so that all see the same rows.
-        own = scaling_for(scale, preferred_scale("fcm", chooser), log2, profiles)
-        _, points, stricter = prepare(table, replace(own, angle=angle))
+        own = scaling_for(scale, preferred_scale("fcm", chooser), log2, profiles, angle)
+        _, points, stricter = prepare(table, own)
         rows, reasons = still_kept(rows, reasons, stricter), stricter
-    arena = Arena(table, scaling, rows, reasons, known_classes(table, reasons), smote)
-    count, count_reason, messages = _count_for(arena, given.get("n_clusters"), chooser, points)
+    dataset = Dataset(table, scaling, rows, reasons, known_classes(table, reasons), smote)
+    count, count_reason, messages = _count_for(dataset, given.get("n_clusters"), chooser, points)
     given["n_clusters"] = count
     seeds = [(random_state + repeat) % 2**32 for repeat in range(repeats)]
-    arena.with_synthetic(rows, seeds[0])  # Labels that SMOTE cannot use are no method's fault.
+    dataset.with_synthetic(rows, seeds[0])  # Labels that SMOTE cannot use are no method's fault.
 
     trials = []
     with Progress(verbose) as progress:
@@ -112,10 +112,10 @@ def compare(
             model = estimator_for(name, given)
             preferred = "standard" if name == KMEANS else preferred_scale(name, model)
             trials.append(Trial(name, given, scaling_for(scale, preferred, log2, profiles)))
-            trials[-1].run(arena, seeds, progress)
+            trials[-1].run(dataset, seeds, progress)
     if all(trial.failure for trial in trials):
         raise ValueError(f"no method could run; {names[0]}: {trials[0].failure}")
-    return Comparison(arena, trials, count, count_reason, seeds, messages)
+    return Comparison(dataset, trials, count, count_reason, seeds, messages)
 
 
 def compare_file(
@@ -197,16 +197,16 @@ def _table_of(X: Any, y: Any) -> Table:
 
 
 def _count_for(
-    arena: Arena, count: Any, chooser: Any, points: np.ndarray
+    dataset: Dataset, count: Any, chooser: Any, points: np.ndarray
 ) -> tuple[int, str, list[str]]:
     """Return the count that every method gets, why, and the warnings from choosing it."""
     reason = "as given"
-    classes = 0 if arena.classes is None else arena.classes.drop_nulls().n_unique()
+    classes = 0 if dataset.classes is None else dataset.classes.drop_nulls().n_unique()
     if count is None and classes > 1:
         count, reason = classes, "the number of classes"
     model = build_model("fcm", {"n_clusters": count}, **chooser.get_params())
     if isinstance(count, int | np.integer):
         return int(count), reason, []
-    with naming_cells(arena.table, arena.reasons):
+    with naming_cells(dataset.table, dataset.reasons):
         messages = fit_recording_warnings(model, points)
     return model.n_clusters_, "chosen once, by fuzzy c-means", messages

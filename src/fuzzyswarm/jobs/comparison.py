@@ -1,14 +1,16 @@
 """Methods side by side: their means and deviations, the summary and the files."""
 
+from collections import Counter
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import polars as pl
 
 from fuzzyswarm.caching import cached_property
 from fuzzyswarm.estimators.records import plain
 from fuzzyswarm.jobs.result import describe_reading
-from fuzzyswarm.jobs.trials import KMEANS, Arena, Trial
+from fuzzyswarm.jobs.trials import KMEANS, Dataset, Trial
+from fuzzyswarm.summaries import ComparisonSummary
 from fuzzyswarm.tables.folder import Writer
 from fuzzyswarm.tables.results import write_csv
 
@@ -24,7 +26,7 @@ class Comparison:
 
     Attributes
     ----------
-    arena : Arena
+    dataset : Dataset
         The `table` that was read, and its `rows` in the scaling in which indices are measured.
     trials : list of Trial
     n_clusters : int
@@ -37,7 +39,7 @@ class Comparison:
 
     FILE_NAMES: ClassVar = ("comparison.csv", "runs.csv", "report.html")
 
-    arena: Arena
+    dataset: Dataset
     trials: list[Trial]
     n_clusters: int
     count_reason: str
@@ -90,20 +92,22 @@ class Comparison:
         return [*self.count_warnings, *(text for trial in self.trials for text in trial.warnings)]
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> ComparisonSummary:
         """What was read, chosen and found, in plain values, as in summary.json."""
-        arena = self.arena
-        facts = describe_reading(arena.table, arena.scaling, arena.reasons) | {
+        dataset = self.dataset
+        table, set_aside = dataset.table, Counter(dataset.reasons[dataset.reasons != ""])
+        summary: ComparisonSummary = {
+            **describe_reading(table, table, dataset.scaling, len(dataset.rows), set_aside),
             "n_clusters": self.n_clusters,
             "count_reason": self.count_reason,
             "repeats": len(self.seeds),
             "seed": self.seeds[0],
-            "labels_shaped_fit": arena.smote,
-            "synthetic_rows": len(arena.with_synthetic(arena.rows, 0)) - len(arena.rows),
+            "labels_shaped_fit": dataset.smote,
+            "synthetic_rows": len(dataset.with_synthetic(dataset.rows, 0)) - len(dataset.rows),
             "methods": self.results.to_dicts(),
             "warnings": self.warnings,
         }
-        return dict(plain(facts))
+        return cast(ComparisonSummary, plain(summary))
 
     @property
     def report(self) -> str:

@@ -4,10 +4,10 @@ import numpy as np
 
 from fuzzyswarm.tables import Table, TableError
 
-_NEIGHBOURS = 5
+_NEIGHBOURS = 5  # the default of imbalanced-learn
 
 
-def synthetic_rows(table: Table, rows: np.ndarray, kept: np.ndarray, seed: int) -> np.ndarray:
+def synthetic_rows(table: Table, rows: np.ndarray, reasons: np.ndarray, seed: int) -> np.ndarray:
     """Return imbalanced-learn's new rows, made from those of `rows` with a label and every cell."""
     if table.labels is None:
         raise TableError(f"{table.source}: --smote needs --label; --balance needs no labels")
@@ -18,7 +18,7 @@ def synthetic_rows(table: Table, rows: np.ndarray, kept: np.ndarray, seed: int) 
             '--smote needs imbalanced-learn: run pip install "imbalanced-learn"'
         ) from None
 
-    labels = table.labels.filter(kept)
+    labels = table.labels.filter(reasons == "")
     usable = labels.is_not_null().to_numpy() & ~np.isnan(rows).any(axis=1)
     names, classes, sizes = np.unique(
         labels.filter(usable).to_numpy(), return_inverse=True, return_counts=True

@@ -1,16 +1,13 @@
 """Assign the rows of a file to the clusters of a saved model."""
 
 import os
-from contextlib import ExitStack
 from typing import Any
 
-import numpy as np
-
-from fuzzyswarm.jobs.result import Assignment, naming_cells, scaled_rows
-from fuzzyswarm.jobs.saved import TableModel, load_model
-from fuzzyswarm.jobs.streamed import StreamedAssignment
-from fuzzyswarm.jobs.streaming import Stream, should_stream
-from fuzzyswarm.tables import Scaling, read_table
+from fuzzyswarm.jobs.model import TableModel
+from fuzzyswarm.jobs.result import Assignment
+from fuzzyswarm.jobs.saved import load_model
+from fuzzyswarm.jobs.streaming import open_blocks
+from fuzzyswarm.preprocessing import Scaling
 from fuzzyswarm.tables.folder import ResultFolder
 from fuzzyswarm.tables.request import Template
 
@@ -43,31 +40,24 @@ def predict_file(
     """
     saved = load_model(model)
     if isinstance(saved, TableModel):
-        estimator, like, scaling = saved.estimator, saved.template, saved.scaling
+        estimator, like, preparation = saved.estimator, saved.template, saved.preparation
     else:
         names = vars(saved).pop("feature_names_in_", None)  # the reader matches them instead
-        estimator, scaling = saved, Scaling("none")
+        estimator, preparation = saved, Scaling("none")
         like = None if names is None else Template(list(names))  # type: ignore[assignment]
     profiles = getattr(saved, "profiles", False)
     folder = None if out is None else ResultFolder(out, inputs=[model, source])
     if folder:
         folder.check(Assignment.file_names(profiles, format))
 
-    with ExitStack() as stack:
-        result: Assignment
-        if should_stream(source, stream, None, reading, {"transpose": like and like.transposed}):
-            blocks = stack.enter_context(Stream(folder, None, verbose))
-            blocks.read(source, reading | {"like": like})
-            blocks.scale(scaling, fit=False)
-            result = StreamedAssignment.of(blocks, estimator, profiles, format=format)
-        else:
-            table = read_table(source, like=like, **reading)
-            rows, reasons = scaled_rows(table, scaling)
-            with naming_cells(table, reasons):
-                labels = np.asarray(estimator.predict(rows))
-            result = Assignment(
-                table, scaling, rows, reasons, estimator, labels, profiles, format=format
-            )
-        if folder:
-            folder.write(result.writers(), result.summary)
+    needs_memory = {"transpose": like and like.transposed}
+    where: dict[str, Any] = {"stream": stream, "folder": folder, "verbose": verbose}
+    with open_blocks(
+        source, reading | {"like": like}, needs_memory=needs_memory, **where
+    ) as blocks:
+        blocks.prepare(preparation, needs_every_column=False)
+        blocks.label(estimator)
+        table_model = TableModel(estimator, like or blocks.head.template, preparation, profiles)
+        result = Assignment(blocks, table_model, format=format)
+        result.finish(folder)
     return result

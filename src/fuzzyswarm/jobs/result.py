@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from typing import Any, NoReturn
+from itertools import pairwise
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -14,81 +14,55 @@ from scipy.spatial.distance import pdist
 from fuzzyswarm import metrics
 from fuzzyswarm.caching import cached_property
 from fuzzyswarm.estimators.records import plain
-from fuzzyswarm.exceptions import UnreadableRowError
-from fuzzyswarm.jobs.saved import TableModel, model_text
+from fuzzyswarm.jobs.blocks import Blocks, LabelledRows
+from fuzzyswarm.jobs.model import TableModel
+from fuzzyswarm.jobs.saved import model_text
+from fuzzyswarm.jobs.scores import count_pairs, known_classes, scores_of_pairs
+from fuzzyswarm.preprocessing import Scaling
 from fuzzyswarm.protocols import COMMON_FITTED
-from fuzzyswarm.tables import Scaling, Table, TableError
-from fuzzyswarm.tables.folder import Writer
+from fuzzyswarm.summaries import AssignmentSummary, ClusteringSummary, Counts, Reading
+from fuzzyswarm.tables import Table
+from fuzzyswarm.tables.folder import ResultFolder, Writer
 from fuzzyswarm.tables.results import TABLE_WRITERS, center_frame, membership_frame, write_csv
+from fuzzyswarm.words import listed
 
-CORE_MEMBERSHIP = 0.5
-_BLOCK_CELLS = 2_000_000
-
-
-def scaled_rows(table: Table, scaling: Scaling) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows that can be clustered, and why each row of the table cannot, or ""."""
-    rows, reasons = scaling.apply(table)
-    if not len(rows):
-        refuse_no_rows(table.source, Counter(reasons))
-    return rows, reasons
-
-
-def refuse_no_rows(source: str, reasons: Counter[str]) -> NoReturn:
-    raise TableError(f"{source}: no row can be clustered ({', '.join(reasons)})")
-
-
-def check_row_scaling(table: Table, scaling: Scaling) -> None:
-    if scaling.kind == "rows" and len(table.features) < 3:
-        raise TableError(f"{table.source}: standardising each row needs 3 or more columns")
-
-
-def refuse_empty_columns(table: Table, empty: np.ndarray) -> None:
-    if empty.any():
-        raise TableError(
-            f"{table.source}: column {table.features[empty.argmax()]!r} has values only in rows "
-            "that are set aside; name it in --exclude"
-        )
-
-
-@contextmanager
-def naming_cells(table: Table, reasons: np.ndarray) -> Iterator[None]:
-    """Turn an estimator's refusal into one that names the file, and the cell if there is one."""
-    try:
-        yield
-    except UnreadableRowError as error:
-        row = int(np.flatnonzero(reasons == "")[error.row])
-        raise TableError(f"{table.place(row, error.column)}: {error.fault}") from error
-    except ValueError as error:
-        raise ValueError(f"{table.source}: {error}") from error
+CORE_MEMBERSHIP = 0.5  # above it, a row is more in its cluster than in all the others together
+_BLOCK_CELLS = 2_000_000  # 16 MB of memberships at a time
+_CORES_AT_ONCE = 1_000_000  # what is sorted at a time takes tens of MB, with the ids
 
 
 @dataclass(eq=False, repr=False)
 class Assignment:
     """The result of `predict_file`.
 
+    If the table was streamed, `table`, `rows`, `reasons` and `labels` cover a sample of its rows,
+    and the table's values are the prepared ones. `summary` counts every row.
+
     Attributes
     ----------
+    table_model : TableModel
+        The estimator with its preparation, as in model.json.
+    model : estimator
+    scaling : Scaling
+    profiles : bool
     table : Table
         What was read.
-    scaling : Scaling
     rows : ndarray of shape (n_clustered, n_features)
-        The scaled rows that the model saw.
+        The prepared rows that the estimator saw.
     reasons : ndarray of shape (n_rows,)
         Why each row of the table was set aside, or "" if it is in `rows`.
-    model : estimator
     labels : ndarray of shape (n_clustered,)
-    profiles : bool
     format : {"csv", "parquet"}
     """
 
-    table: Table
-    scaling: Scaling
-    rows: np.ndarray
-    reasons: np.ndarray
-    model: Any
-    labels: np.ndarray
-    profiles: bool
+    blocks: Blocks
+    table_model: TableModel
     format: str = field(default="csv", kw_only=True)
+
+    def __post_init__(self) -> None:
+        self.model, self.scaling = self.table_model.estimator, self.table_model.scaling
+        self.profiles, self._sample = self.table_model.profiles, self.blocks.sample()
+        self.table, self.rows, self.reasons, self.labels = self._sample
 
     @classmethod
     def file_names(cls, profiles: bool, format: str) -> list[str]:
@@ -100,56 +74,102 @@ class Assignment:
     @property
     def memberships(self) -> pl.DataFrame:
         """A line for each row of the table, as in memberships.csv."""
-        return pl.concat(self._membership_blocks())
+        return pl.concat(self._all_memberships())
 
     @cached_property
     def cores(self) -> pl.DataFrame:
         """The rows with a membership above 0.5, by cluster and then strongest first."""
-        return strongest_first(pl.concat(map(core_rows, self._membership_blocks())))
+        return pl.concat(self._sorted_cores())
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
-        """What was read, chosen and found, in plain values, as in summary.json."""
-        return dict(plain(self._facts()))
+    def summary(self) -> Any:
+        """What was read, chosen and found: a dict of plain values, as in summary.json."""
+        return plain(self._summarize())
 
     def writers(self) -> dict[str, Writer]:
         """Return, for each result file, the function that writes it."""
         return {name: self._writers()[name] for name in self.file_names(self.profiles, self.format)}
 
+    def finish(self, folder: ResultFolder | None) -> None:
+        """Do all that needs the blocks, before a streamed run removes them."""
+        if folder:
+            folder.write(self.writers(), self.summary)
+        elif self.blocks.are_temporary:
+            _ = self._counts
+
     def _writers(self) -> dict[str, Writer]:
         write = TABLE_WRITERS[self.format]
         return {
-            f"memberships.{self.format}": lambda file: write(file, self._membership_blocks()),
-            f"cores.{self.format}": lambda file: write(file, self._core_blocks()),
+            f"memberships.{self.format}": lambda file: write(file, self._all_memberships()),
+            f"cores.{self.format}": lambda file: write(file, self._sorted_cores()),
         }
 
-    def _core_blocks(self) -> Iterator[pl.DataFrame]:
-        yield self.cores
-
-    def _facts(self) -> dict[str, Any]:
-        facts = describe_reading(self.table, self.scaling, self.reasons) | {
+    def _summarize(self) -> AssignmentSummary:
+        blocks, n_clustered = self.blocks, sum(self.blocks.heights)
+        return {
+            **describe_reading(
+                self.table, blocks.whole, self.scaling, n_clustered, blocks.set_aside
+            ),
             "n_clusters": self.model.n_clusters_,
             "m": self.model.m_,
-            "sizes": self._sizes(self.labels),
-            "noise_rows": np.count_nonzero(self.labels < 0),
-            "scores": score_against(known_classes(self.table, self.reasons), self.labels),
+            **self._counts,
         }
-        if self.profiles:
-            facts["core_sizes"] = self._sizes(self.cores["cluster"].to_numpy())
-        return facts
 
-    def _membership_blocks(self, has_reasons: bool = False) -> Iterator[pl.DataFrame]:
-        kept, ids = self.reasons == "", self.table.ids.alias(self.table.id_column or "id")
-        has_reasons |= not kept.all()
-        step, done = max(1, _BLOCK_CELLS // self.model.n_clusters_), 0
-        for start in range(0, len(ids), step):
-            block = slice(start, start + step)
-            fitted = slice(done, done := done + int(kept[block].sum()))
-            reasons = self.reasons[block] if has_reasons else None
-            yield frame_for(self.model, self.rows[fitted], self.labels[fitted], ids[block], reasons)
+    @cached_property
+    def _counts(self) -> Counts:
+        sizes, pairs = np.zeros(self.model.n_clusters_, np.int64), None
+        for table, _, reasons, labels in self.blocks.labelled("Scoring"):
+            sizes += self._sizes(labels)
+            pairs = count_pairs(known_classes(table, reasons), labels, pairs)
+        noise_rows = sum(self.blocks.heights) - int(sizes.sum())
+        counts = Counts(sizes=sizes.tolist(), noise_rows=noise_rows, scores=scores_of_pairs(pairs))
+        if self.profiles:
+            counts["core_sizes"] = self._stored_cores[0].tolist()
+        return counts
 
     def _sizes(self, labels: np.ndarray) -> np.ndarray:
         return np.bincount(labels[labels >= 0], minlength=self.model.n_clusters_)
+
+    def _all_memberships(self) -> Iterator[pl.DataFrame]:
+        for block in self.blocks.labelled("Writing"):
+            yield from self._memberships_of(block)
+
+    def _memberships_of(self, block: LabelledRows) -> Iterator[pl.DataFrame]:
+        model, kept = self.model, block.reasons == ""
+        ids = block.table.ids.alias(block.table.id_column or "id")
+        step, done = max(1, _BLOCK_CELLS // model.n_clusters_), 0
+        for start in range(0, len(ids), step):
+            lines = slice(start, start + step)
+            fitted = slice(done, done := done + int(kept[lines].sum()))
+            rows, sets = block.rows[fitted], None
+            found = model.predict_proba(rows) if len(rows) else np.empty((0, model.n_clusters_))
+            if hasattr(model, "predict_sets"):
+                sets = model.predict_sets(rows) if len(rows) else (found > 0,) * 2
+            reasons = block.reasons[lines] if self.blocks.set_aside else None
+            yield membership_frame(ids[lines], block.labels[fitted], found, reasons, sets)
+
+    @cached_property
+    def _stored_cores(self) -> tuple[np.ndarray, pl.DataFrame]:
+        """Store the core rows. Return each cluster's number, and evenly spaced ones among them."""
+        sizes, spaced = np.zeros(self.model.n_clusters_, np.int64), []
+        for cores in map(_core_rows, self._all_memberships()):
+            self.blocks.add_cores(cores)
+            sizes += self._sizes(cores["cluster"].to_numpy())
+            spaced.append(cores[:, 1:].gather_every(max(_CORES_AT_ONCE // 1000, 1)))
+        return sizes, pl.concat(spaced).sort("membership", descending=True)
+
+    def _sorted_cores(self) -> Iterator[pl.DataFrame]:
+        """Sort many cores by one band of one cluster's memberships at a time."""
+        (sizes, spaced), cores = self._stored_cores, self.blocks.scan_cores()
+        if sizes.sum() <= _CORES_AT_ONCE:
+            yield _strongest_first(cores)
+            return
+        for cluster, size in enumerate(sizes):
+            sampled = spaced.filter(cluster=cluster)["membership"].to_numpy()
+            step = max(len(sampled) * _CORES_AT_ONCE // max(size, 1), 1)
+            for high, low in pairwise([np.inf, *sampled[step::step], 0.0]):
+                band = pl.col("membership").is_between(low, high, closed="right")
+                yield _strongest_first(cores.filter(band, cluster=cluster))
 
 
 @dataclass(eq=False, repr=False)
@@ -180,19 +200,11 @@ class Clustering(Assignment):
     @property
     def centers(self) -> pl.DataFrame:
         """A line for each cluster, in the input's units, as in centers.csv."""
-        return center_frame(self.scaling.restore(self.model.cluster_centers_), self.table.features)
-
-    @property
-    def table_model(self) -> TableModel:
-        """The model with its scaling, as in model.json."""
-        return TableModel(self.model, self.table.template, self.scaling, self.profiles)
+        return center_frame(self.table_model.centers, self.table.features)
 
     @property
     def report(self) -> str:
         """The page, as in report.html."""
-        return self._page(self.summary)
-
-    def _page(self, summary: dict[str, Any]) -> str:
         from fuzzyswarm.report import cluster_page
 
         return cluster_page(
@@ -201,11 +213,26 @@ class Clustering(Assignment):
             labels=self.labels,
             ids=self.table.ids.filter(self.reasons == ""),
             classes=known_classes(self.table, self.reasons),
-            centers=self.scaling.restore(self.model.cluster_centers_),
-            summary=summary,
+            centers=self.table_model.centers,
+            summary=self._summary_of_sample() if "sample_rows" in self.summary else self.summary,
             profiles=self.profiles,
             command=self.command,
         )
+
+    def _summary_of_sample(self) -> ClusteringSummary:
+        """Return the summary with the counts of the rows that the page draws."""
+        summary, sizes = cast(ClusteringSummary, dict(self.summary)), self._sizes(self.labels)
+        warning = (
+            f"The counts and plots below are of a random sample of {len(self.rows):,} rows. "
+            f"All {summary['rows_clustered']:,} were clustered and scored, and the clusters' "
+            f"full sizes are {listed([f'{size:,}' for size in summary['sizes']], 60)}."
+        )
+        summary["warnings"] = [*summary["warnings"], warning]
+        summary["sizes"], summary["rows_clustered"] = sizes.tolist(), len(self.rows)
+        if self.profiles:
+            cores = pl.concat(map(_core_rows, self._memberships_of(self._sample)))
+            summary["core_sizes"] = self._sizes(cores["cluster"].to_numpy()).tolist()
+        return summary
 
     def _writers(self) -> dict[str, Writer]:
         return super()._writers() | {
@@ -214,10 +241,11 @@ class Clustering(Assignment):
             "report.html": lambda file: file.write(self.report.encode(errors="replace")),
         }
 
-    def _facts(self) -> dict[str, Any]:
+    def _summarize(self) -> ClusteringSummary:
         model = self.model
         fitted = {k: v for k, v in model.get_fitted().items() if k not in COMMON_FITTED}
-        facts = super()._facts() | {
+        summary: ClusteringSummary = {
+            **super()._summarize(),
             "method": self.method,
             "seed": model.random_state,
             "rival_counts": model.rival_counts_,
@@ -229,63 +257,45 @@ class Clustering(Assignment):
             "fitted": {name: value for name, value in fitted.items() if np.ndim(value) < 2},
             "objective": model.objective_,
             "iterations": model.n_iter_,
-            "indices": metrics.validity_indices(model, self.rows),
+            "indices": metrics.validity_indices(model, self.rows, self.labels),
             "metric": getattr(model, "metric", None),
-            "stability": self.stability,
+            "stability": None if self.stability is None else self.stability.tolist(),
             "warnings": self.warnings,
         }
         if self.profiles:
-            facts["min_center_distance"] = min(pdist(model.cluster_centers_), default=None)
-        return facts
+            summary["min_center_distance"] = min(pdist(model.cluster_centers_), default=None)
+        if len(self.rows) < summary["rows_clustered"]:
+            note = f"The indices and the report use a random sample of {len(self.rows):,} rows."
+            summary["notes"], summary["sample_rows"] = [*summary["notes"], note], len(self.rows)
+        return summary
 
 
-def core_rows(memberships: pl.DataFrame) -> pl.DataFrame:
+def _core_rows(memberships: pl.DataFrame) -> pl.DataFrame:
     return memberships[:, :3].filter(pl.col("membership") > CORE_MEMBERSHIP)
 
 
-def strongest_first(cores: pl.DataFrame) -> pl.DataFrame:
-    return cores.sort("cluster", "membership", descending=[False, True], maintain_order=True)
+def _strongest_first(cores: pl.LazyFrame) -> pl.DataFrame:
+    order = "cluster", "membership"
+    return cores.collect().sort(order, descending=[False, True], maintain_order=True)
 
 
-def frame_for(
-    model: Any, rows: np.ndarray, labels: np.ndarray, ids: pl.Series, reasons: np.ndarray | None
-) -> pl.DataFrame:
-    """Return the lines of memberships.csv for one block. `rows` are those without a reason."""
-    memberships = model.predict_proba(rows) if len(rows) else np.empty((0, model.n_clusters_))
-    sets = None
-    if hasattr(model, "predict_sets"):
-        sets = model.predict_sets(rows) if len(rows) else (memberships > 0,) * 2
-    return membership_frame(ids, labels, memberships, reasons, sets)
-
-
-def describe_reading(table: Table, scaling: Scaling, reasons: np.ndarray) -> dict[str, Any]:
-    """Return the part of a summary that says what was read."""
-    set_aside = reasons[reasons != ""]
+def describe_reading(
+    table: Table, whole: Any, scaling: Scaling, n_clustered: int, set_aside: Counter[str]
+) -> Reading:
+    """Say what was read. `whole` is the table or block store that holds every row."""
     return {
         "version": version("fuzzyswarm"),
         "input": table.source,
-        "rows": len(table.values),
-        "rows_clustered": len(reasons) - len(set_aside),
-        "rows_set_aside": dict(Counter(set_aside)),
+        "rows": n_clustered + set_aside.total(),
+        "rows_clustered": n_clustered,
+        "rows_set_aside": dict(set_aside),
         "features": table.features,
-        "constant_features": table.constant_features,
+        "constant_features": whole.constant_features,
         "id_column": table.id_column,
         "label_column": table.label_column,
         "columns_set_aside": table.set_aside,
-        "missing_cells": table.missing_cells,
+        "missing_cells": whole.missing_cells,
         "notes": table.notes,
         "scale": scaling.kind,
         "log2": scaling.log2,
     }
-
-
-def known_classes(table: Table, reasons: np.ndarray) -> pl.Series | None:
-    return None if table.labels is None else table.labels.filter(reasons == "")
-
-
-def score_against(classes: pl.Series | None, labels: np.ndarray) -> dict[str, float] | None:
-    """Score the rows whose class is known, if there are any."""
-    if classes is None or classes.null_count() == len(classes):
-        return None
-    codes = classes.drop_nulls().rank("dense").to_numpy()
-    return metrics.label_scores(codes, labels[classes.is_not_null().to_numpy()])

@@ -4,75 +4,48 @@ import json
 import math
 import os
 import tempfile
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import make_pipeline
 
-from fuzzyswarm.estimators.records import from_record, to_record
-from fuzzyswarm.metrics.inputs import as_matrix
-from fuzzyswarm.tables import Scaling, Table
+from fuzzyswarm.estimators.records import (
+    from_record,
+    plain,
+    step_from_record,
+    step_to_record,
+    to_record,
+)
+from fuzzyswarm.jobs.model import TableModel
+from fuzzyswarm.preprocessing import Scaling
+from fuzzyswarm.preprocessing.steps import steps_of, transform_kept
 from fuzzyswarm.tables.limits import MAX_MODEL_BYTES
-from fuzzyswarm.tables.request import Template, refuse_missing
+from fuzzyswarm.tables.request import Template
 
 FORMAT = "fuzzyswarm model"
 FORMAT_VERSION = 1
+_SCALING_KEYS = ("kind", "log2", "max_missing_share", "offset", "spread", "angle")
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
-
-
-@dataclass(frozen=True)
-class TableModel:
-    """A model that was fitted to a file, with the scaling between the file's units and its own.
-
-    Attributes
-    ----------
-    estimator : estimator
-        It works on scaled rows.
-    template : Template
-        The columns that it needs, in `template.features`, and how its file was laid out.
-    scaling : Scaling
-    profiles : bool
-    """
-
-    estimator: Any
-    template: Template
-    scaling: Scaling
-    profiles: bool = False
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return each row's cluster, or -1 for a row that is set aside. X is in the file's units.
-
-        A frame's columns match by name, and an array's by position.
-        """
-        return self._apply(self.estimator.predict, X, -1)
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the memberships, or NaN for a row that is set aside."""
-        return self._apply(self.estimator.predict_proba, X, np.nan)
-
-    def _apply(self, predict: Any, X: Any, blank: float) -> np.ndarray:
-        features = self.template.features
-        if hasattr(X, "columns"):
-            refuse_missing(features, list(X.columns))
-            X = X[features]
-        values = as_matrix(X, "X", dtype=np.float64, ensure_2d=False, ensure_min_samples=0)
-        if values.ndim != 2 or values.shape[1] != len(features):
-            raise ValueError(f"X has the shape {values.shape}, but needs {len(features)} columns")
-        rows, reasons = self.scaling.apply(Table.of(values, features))
-        found = predict(rows if len(rows) else self.estimator.cluster_centers_)[: len(rows)]
-        result = np.full((len(values), *found.shape[1:]), blank, found.dtype)
-        result[reasons == ""] = found
-        return result
 
 
 def model_text(model: Any) -> str:
     record: dict[str, Any] = {"format": FORMAT, "format_version": FORMAT_VERSION}
     if isinstance(model, TableModel):
-        scaling = asdict(model.scaling)
-        record["table"] = {**asdict(model.template), "scaling": scaling, "profiles": model.profiles}
+        preparation = _preparation_record(model.preparation)
+        record["table"] = {**asdict(model.template), **preparation, "profiles": model.profiles}
         model = model.estimator
     return json.dumps(record | to_record(model), allow_nan=False) + "\n"
+
+
+def _preparation_record(preparation: Any) -> dict[str, Any]:
+    """A scaling alone has a key of its own, which every release reads."""
+    if type(preparation) is not Scaling:
+        return {"preparation": [step_to_record(step) for step in steps_of(preparation)]}
+    fitted = {name: plain(getattr(preparation, f"{name}_", None)) for name in ("offset", "spread")}
+    values = preparation.get_params() | fitted
+    return {"scaling": {name: values[name] for name in _SCALING_KEYS}}
 
 
 def save_model(model: Any, path: str | os.PathLike[str]) -> None:
@@ -84,16 +57,24 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def _table_model(estimator: Any, table: dict[str, Any]) -> TableModel:
-    scaling, profiles = Scaling(**table.pop("scaling")), bool(table.pop("profiles"))
-    template, columns = Template(**table), estimator.n_features_in_
-    names = {name for name in template.features if isinstance(name, str)}
-    if not len(names) == len(template.features) == columns:
+    n_features, profiles = len(table["features"]), bool(table.pop("profiles"))
+    if "preparation" in table:
+        records = table.pop("preparation")
+    else:
+        parameters = table.pop("scaling")
+        fitted = {name: parameters.pop(name, None) for name in ("offset", "spread")}
+        fitted["n_features_in"] = n_features
+        records = [{"name": "scaling", "parameters": parameters, "fitted": fitted}]
+    steps = [step_from_record(record) for record in records]
+    # One row shows the prepared width. Its cells differ, so that no scaling sets it aside.
+    row = np.arange(1.0, n_features + 1)[None]
+    with np.errstate(all="ignore"):
+        rows, _ = transform_kept(steps, row)
+    names = {name for name in table["features"] if isinstance(name, str)}
+    if len(names) != n_features or (len(rows) and rows.shape[1] != estimator.n_features_in_):
         raise ValueError("its columns and its centres do not match")
-    scaling.check(columns)
-    if scaling.offset and scaling.spread:  # NumPy keeps very large whole numbers as objects.
-        offset, spread = np.array([scaling.offset, scaling.spread], np.float64).tolist()
-        scaling = replace(scaling, offset=offset, spread=spread)
-    return TableModel(estimator, template, scaling, profiles)
+    preparation = steps[0] if len(steps) == 1 else make_pipeline(*steps or ["passthrough"])
+    return TableModel(estimator, Template(**table), preparation, profiles)
 
 
 def _finite(text: str) -> float:

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from importlib.metadata import version
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from fuzzyswarm.images import Picture, Segmentation, read_image, read_mask, segm
 from fuzzyswarm.jobs.cluster import build_model, recording_warnings
 from fuzzyswarm.jobs.command import command_for
 from fuzzyswarm.jobs.saved import model_text
+from fuzzyswarm.summaries import SegmentationSummary
 from fuzzyswarm.tables.folder import ResultFolder, Writer
 
-_CELLS_AT_ONCE = 1 << 26
+_CELLS_AT_ONCE = 1 << 26  # 256 MB of float32 memberships
 
 
 @dataclass(eq=False, repr=False)
@@ -46,11 +47,11 @@ class SegmentedImage:
         return np.uint8 if self.segmentation.model.n_clusters_ < 256 else np.uint16
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> SegmentationSummary:
         """What was read, chosen and found, in plain values, as in summary.json."""
         found, model = self.segmentation, self.segmentation.model
-        clustered = found.labels.size if found.kept is None else np.count_nonzero(found.kept)
-        facts = {
+        clustered = found.labels.size if found.kept is None else int(found.kept.sum())
+        summary: SegmentationSummary = {
             "version": version("fuzzyswarm"),
             "input": self.source,
             "shape": found.labels.shape,
@@ -60,19 +61,19 @@ class SegmentedImage:
             "notes": self.picture.notes,
             "method": self.method,
             "seed": model.random_state,
-            "noise_levels": found.noise_levels,
+            "noise_levels": plain(found.noise_levels),
             "n_clusters": model.n_clusters_,
             "rival_counts": model.rival_counts_,
             "selection": model.selection_,
             "m": model.m_,
             "m_reason": model.m_reason_,
-            "centers": found.centers,
-            "sizes": found.sizes,
+            "centers": found.centers.tolist(),
+            "sizes": found.sizes.tolist(),
             "noise_pixels": clustered - found.sizes.sum(),
             "no_cluster_value": np.iinfo(self._label_type).max,
             "warnings": self.warnings,
         }
-        return dict(plain(facts))
+        return cast(SegmentationSummary, plain(summary))
 
     @property
     def report(self) -> str:
@@ -90,8 +91,8 @@ class SegmentedImage:
         block_from = lru_cache(1)(lambda first: found.memberships(clusters[first : first + group]))
 
         def write_map(cluster: int, file: BinaryIO) -> None:
-            shares = block_from(cluster - cluster % group)[..., cluster % group]
-            _write_image(file, np.rint(255 * shares).astype(np.uint8))
+            memberships = block_from(cluster - cluster % group)[..., cluster % group]
+            _write_image(file, np.rint(255 * memberships).astype(np.uint8))
 
         return {
             # The cast turns -1 into the type's largest value.

@@ -1,40 +1,65 @@
-"""When a file is streamed, and its way from blocks on disk to an array that an estimator fits."""
+"""When a file is streamed, and its blocks on disk."""
 
 import os
 import tempfile
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fuzzyswarm.engine.cpu.pool import thread_count
-from fuzzyswarm.exceptions import UnreadableRowError
 from fuzzyswarm.jobs import workers
-from fuzzyswarm.jobs.result import (
-    check_row_scaling,
-    naming_cells,
-    refuse_empty_columns,
-    refuse_no_rows,
-)
+from fuzzyswarm.jobs.blocks import Blocks, LabelledRows
 from fuzzyswarm.progress import Progress
-from fuzzyswarm.tables import Scaling, Table
+from fuzzyswarm.tables import Table, read_table
 from fuzzyswarm.tables.folder import OutputError, ResultFolder
 from fuzzyswarm.tables.limits import MAX_BYTES, MAX_CELLS, naming_file
 from fuzzyswarm.tables.pieces import PEAK_PER_CELL, needs_more_than
-from fuzzyswarm.tables.spill import SpilledTable
+from fuzzyswarm.tables.store import BlockStore
 
 #: A file is streamed if reading it whole would take more, on top of the program itself.
 MOST_MEMORY = 500_000_000
+#: The sample for the indices and the report takes 32 MB, unless that is under 200 rows.
+SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 4_000_000
 _INSTALL = 'run pip install "dask[array,dataframe,distributed]"'
-_STEPS = 1000
+_STEPS = 1000  # of the bar while reading, when the number of blocks is not yet known
 
 
-def should_stream(
+@contextmanager
+def open_blocks(
+    source: str | os.PathLike[str],
+    reading: dict[str, Any],
+    *,
+    stream: bool | None,
+    needs_memory: dict[str, Any],
+    folder: ResultFolder | None,
+    verbose: bool,
+    scheduler: str | None = None,
+) -> Iterator[Blocks]:
+    """Read a table into memory, or into a scratch folder that is removed on exit."""
+    if not _should_stream(source, stream, scheduler, reading, needs_memory):
+        yield Blocks(read_table(source, **reading))
+        return
+    # Beside the results, since the system's temporary folder is often held in memory.
+    parent = folder.nearest if folder else None
+    if not folder and "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK):
+        parent = Path("/var/tmp")
+    with ExitStack() as stack:
+        # Connect first, so that a wrong address is refused before the file is read.
+        client = scheduler and stack.enter_context(workers.client(scheduler))
+        scratch = stack.enter_context(
+            tempfile.TemporaryDirectory(prefix=".unfinished-", dir=parent)
+        )
+        bar = stack.enter_context(ExitStack())
+        yield DiskBlocks(os.fspath(source), reading, Path(scratch).absolute(), client, bar, verbose)
+
+
+def _should_stream(
     source: str | os.PathLike[str],
     stream: bool | None,
     scheduler: str | None,
@@ -75,126 +100,114 @@ def _memory_at_hand() -> int:
     return min(limit, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
 
 
-class Stream:
-    """A table's blocks, read and then scaled, in a scratch folder that is removed on exit."""
+class DiskBlocks(Blocks):
+    """Blocks in a scratch folder. A block's values give way to its prepared rows."""
 
-    def __init__(self, folder: ResultFolder | None, scheduler: str | None, verbose: bool) -> None:
-        # Beside the results, since the system's temporary folder is often held in memory.
-        self._parent = folder.nearest if folder else None
-        if not folder and "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK):
-            self._parent = Path("/var/tmp")
-        self._scheduler, self._verbose = scheduler, verbose
-        self._progress = Progress()
-        self.set_aside: Counter[str] = Counter()
-        self._heights: list[int] = []
+    are_temporary = True
 
-    def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            # Connect first, so that a wrong address is refused before the file is read.
-            self._client = self._scheduler and stack.enter_context(workers.client(self._scheduler))
-            scratch = tempfile.TemporaryDirectory(prefix=".unfinished-", dir=self._parent)
-            self.scratch = Path(stack.enter_context(scratch)).absolute()
-            self._bar = stack.enter_context(ExitStack())
-            self._stack = stack.pop_all()
-        self._show_progress()
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        self._stack.__exit__(*error)
-
-    def read(self, source: str | os.PathLike[str], reading: dict[str, Any]) -> None:
-        wishes = {
-            name: value for name, value in reading.items() if name not in ("transpose", "sheet")
-        }
+    def __init__(
+        self,
+        source: str,
+        reading: dict[str, Any],
+        scratch: Path,
+        client: Any,
+        bar: ExitStack,
+        verbose: bool,
+    ) -> None:
+        self._scratch, self._client, self._bar, self._verbose = scratch, client, bar, verbose
+        self._core_files: list[Path] = []
+        self._progress = bar.enter_context(Progress(verbose))
         self._progress.stage("Reading", _STEPS)
-        with self._spilling():
-            self.table = SpilledTable(
-                os.fspath(source),
-                self.scratch,
-                lambda share: self._progress.reach(int(share * _STEPS)),
-                **wishes,
+        wishes = {key: value for key, value in reading.items() if key not in ("transpose", "sheet")}
+        with self._writing():
+            store = BlockStore(
+                source, scratch, lambda share: self._progress.reach(int(share * _STEPS)), **wishes
             )
+        first = store.block(0)
+        super().__init__(replace(first, source=store.source, values=first.values[:0].copy()))
+        self.whole = store
 
-    def scale(self, scaling: Scaling, fit: bool) -> None:
-        """Put scaled rows in place of the values, with the scaling of all rows if `fit`."""
-        whole = replace(self.table.block(0), source=self.table.source)
-        empty = np.ones(len(whole.features), bool)
-        if fit:
-            check_row_scaling(whole, scaling)
-            scaling = scaling.fitted(map(self.table.block, self.steps("Measuring")))
-        self.scaling = scaling
-        with self._spilling():
-            for index in self.steps("Scaling"):
-                rows, reasons = scaling.apply(self.table.block(index))
-                self.table.discard_values(index)
-                np.save(self._file("rows", index), rows)
-                if len(rows) < len(reasons):
-                    np.save(self._file("reasons", index), reasons.astype(bytes))
-                    self.set_aside.update(reasons[reasons != ""])
-                self._heights.append(len(rows))
-                empty[empty] = np.isnan(rows[:, empty]).all(axis=0)
-        if not any(self._heights):
-            refuse_no_rows(whole.source, self.set_aside)
-        refuse_empty_columns(whole, empty & fit)
-
-    def steps(self, stage: str) -> Iterator[int]:
-        """Yield the blocks' numbers, and show the progress."""
-        self._progress.stage(stage, len(self.table))
-        for index in range(len(self.table)):
+    def indices(self, stage: str) -> Iterator[int]:
+        self._refuse_if_removed()
+        self._progress.stage(stage, len(self.whole))
+        for index in range(len(self.whole)):
             yield index
             self._progress.reach(index + 1)
 
-    def block(self, index: int) -> tuple[Table, np.ndarray, np.ndarray]:
-        """Return a block's table without its values, its scaled rows and its reasons."""
-        table, file = self.table.block(index), self._file("reasons", index)
-        reasons = np.load(file).astype(str) if file.exists() else np.full(len(table.ids), "")
-        return table, np.load(self._file("rows", index)), reasons
+    def table(self, index: int) -> Table:
+        table: Table = self.whole.block(index)
+        return table
 
     @contextmanager
-    def as_array(self, threads: int | None) -> Iterator[Any]:
-        """Yield the scaled rows as a Dask array, and name the cell of any row that is refused."""
+    def as_array(self, n_jobs: int | None) -> Iterator[Any]:
         import dask
         import dask.array as da
 
-        with self._naming_cells(), ExitStack() as stack:
-            filled, width = [], len(self.table.block(0).features)
-            sent = workers.SentBlocks(self._client) if self._client else None
-            for index in self.steps("Sending"):
-                file, shape = self._file("rows", index), (self._heights[index], width)
-                if shape[0]:
-                    chunk = sent.send(file) if sent else dask.delayed(np.load)(file)
-                    filled.append(da.from_delayed(chunk, shape, np.float64))
-            local = {"scheduler": "threads", "num_workers": thread_count(threads)}
-            stack.enter_context(dask.config.set({"scheduler": sent} if sent else local))
-            self._bar.close()  # The fit shows a bar of its own.
-            yield da.concatenate(filled)
-        self._show_progress()
-
-    def _show_progress(self) -> None:
+        chunks, sent = [], workers.SentBlocks(self._client) if self._client else None
+        for index in self.indices("Sending"):
+            file, shape = self._file("rows", index), (self.heights[index], self._n_features)
+            if shape[0]:
+                chunk = sent.send(file) if sent else dask.delayed(np.load)(file)
+                chunks.append(da.from_delayed(chunk, shape, np.float64))
+        local = {"scheduler": "threads", "num_workers": thread_count(n_jobs)}
+        self._bar.close()  # The fit shows a bar of its own.
+        with dask.config.set({"scheduler": sent} if sent else local):
+            yield da.concatenate(chunks)
         self._progress = self._bar.enter_context(Progress(self._verbose))
 
+    def sample(self) -> LabelledRows:
+        """Return random rows, in a table whose values are the prepared ones."""
+        total, start = sum(self.heights), 0
+        size = min(total, SAMPLE_ROWS, max(SAMPLE_CELLS // self._n_features, 200))
+        chosen = np.sort(np.random.default_rng(0).choice(total, size, replace=False))
+        names, values, clusters = [], [], []
+        for table, rows, reasons, labels in self.labelled("Sampling"):
+            ends = np.searchsorted(chosen, [start, start + len(rows)])
+            picked, start = chosen[slice(*ends)] - start, start + len(rows)
+            values.append(rows[picked].reshape(-1, self._n_features))
+            clusters.append(labels[picked])
+            named = pl.DataFrame({"id": table.ids, "line": table.lines, "label": table.labels})
+            named = named[np.flatnonzero(reasons == "")[picked]]
+            # A copy, since a gathered text would keep its whole block alive.
+            names.append(pl.DataFrame(named.to_dict(as_series=False), named.schema))
+        named, rows = pl.concat(names), np.concatenate(values)
+        classes = None if self.head.labels is None else named["label"]
+        lines = named["line"].to_numpy()
+        table = replace(self.head, values=rows, ids=named["id"], lines=lines, labels=classes)
+        return LabelledRows(table, rows, np.full(size, ""), np.concatenate(clusters))
+
+    def add_cores(self, cores: pl.DataFrame) -> None:
+        self._core_files.append(self._scratch / f"cores-{len(self._core_files)}.parquet")
+        with self._writing():
+            cores.write_parquet(self._core_files[-1])
+
+    def scan_cores(self) -> pl.LazyFrame:
+        self._refuse_if_removed()
+        return pl.scan_parquet(self._core_files, glob=False)
+
+    def _save(self, kind: str, index: int, array: np.ndarray) -> None:
+        if kind == "rows":
+            self.whole.discard_values(index)
+        with self._writing():
+            np.save(self._file(kind, index), array.astype(bytes) if kind == "reasons" else array)
+
+    def _load(self, kind: str, index: int) -> np.ndarray:
+        array: np.ndarray = np.load(self._file(kind, index))
+        return array.astype(str) if kind == "reasons" else array
+
     def _file(self, kind: str, index: int) -> Path:
-        return self.scratch / f"{kind}-{index}.npy"
+        return self._scratch / f"{kind}-{index}.npy"
+
+    def _refuse_if_removed(self) -> None:
+        if not self._scratch.exists():
+            raise ValueError("a streamed run keeps no memberships; read them from its folder")
 
     @contextmanager
-    def _spilling(self) -> Iterator[None]:
+    def _writing(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
             raise OutputError(
-                f"cannot keep the table's blocks in {self.scratch.parent}: "
+                f"cannot keep the table's blocks in {self._scratch.parent}: "
                 f"{error.strerror or error}; choose an --out on a disk with more room"
             ) from error
-
-    @contextmanager
-    def _naming_cells(self) -> Iterator[None]:
-        try:
-            yield
-        except UnreadableRowError as error:
-            index = int(np.searchsorted(np.cumsum(self._heights), error.row, "right"))
-            table, _, reasons = self.block(index)
-            with naming_cells(table, reasons):
-                row = error.row - sum(self._heights[:index])
-                raise UnreadableRowError(row, *error.args[1:]) from None
-        except ValueError as error:
-            raise ValueError(f"{self.table.source}: {error}") from error

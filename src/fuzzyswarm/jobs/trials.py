@@ -1,4 +1,4 @@
-"""One method's timed fits, and the yardsticks that all methods in a comparison share."""
+"""One method's timed fits, and the measures that all methods in a comparison share."""
 
 import time
 import warnings
@@ -14,14 +14,16 @@ from threadpoolctl import threadpool_limits
 
 from fuzzyswarm import metrics
 from fuzzyswarm.engine.cpu.pool import thread_count
-from fuzzyswarm.jobs.cluster import angle_of, build_model, prepare
+from fuzzyswarm.jobs.blocks import Blocks, naming_cells
+from fuzzyswarm.jobs.cluster import angle_of, build_model
 from fuzzyswarm.jobs.oversampling import synthetic_rows
-from fuzzyswarm.jobs.result import naming_cells, score_against
+from fuzzyswarm.jobs.scores import count_pairs, scores_of_pairs
 from fuzzyswarm.metrics.crisp import group
 from fuzzyswarm.metrics.inputs import evaluate
+from fuzzyswarm.preprocessing import Scaling
 from fuzzyswarm.progress import Progress
 from fuzzyswarm.protocols import COMMON_FITTED
-from fuzzyswarm.tables import Scaling, Table
+from fuzzyswarm.tables import Table
 
 KMEANS = "kmeans"
 #: A first fit quicker than this is timed again, since imports and cold caches would show in it.
@@ -41,6 +43,14 @@ def estimator_for(method: str, given: dict[str, Any]) -> Any:
     )
 
 
+def prepare(table: Table, scaling: Scaling) -> tuple[Scaling, np.ndarray, np.ndarray]:
+    """Return the scaling fitted to the table, the rows to cluster, and each row's reason or ""."""
+    blocks = Blocks(table)
+    blocks.fit(scaling)
+    blocks.prepare(scaling, needs_every_column=True)
+    return scaling, *blocks.prepared(0)[1:]
+
+
 def still_kept(rows: np.ndarray, reasons: np.ndarray, stricter: np.ndarray) -> np.ndarray:
     """Return the rows that `reasons` kept, less those that `stricter` sets aside as well."""
     kept = stricter[reasons == ""] == ""
@@ -48,7 +58,7 @@ def still_kept(rows: np.ndarray, reasons: np.ndarray, stricter: np.ndarray) -> n
 
 
 @dataclass(eq=False, repr=False)
-class Arena:
+class Dataset:
     """The table in the one scaling in which every method's result is measured."""
 
     table: Table
@@ -61,7 +71,7 @@ class Arena:
     def with_synthetic(self, rows: np.ndarray, seed: int) -> np.ndarray:
         if not self.smote:
             return rows
-        return np.vstack([rows, synthetic_rows(self.table, rows, self.reasons == "", seed)])
+        return np.vstack([rows, synthetic_rows(self.table, rows, self.reasons, seed)])
 
     def measure(self, labels: np.ndarray, centers: np.ndarray) -> dict[str, float]:
         """Score a result. The indices see every row, and none of a method's own fuzziness."""
@@ -70,7 +80,7 @@ class Arena:
         filled = len(np.unique(whole))
         # A fit that has collapsed into a few clusters would otherwise have the best index.
         index = metrics.davies_bouldin(self.rows, whole) if filled == len(centers) else np.nan
-        return (score_against(self.classes, labels) or {}) | {
+        return (scores_of_pairs(count_pairs(self.classes, labels)) or {}) | {
             "xie_beni": metrics.xie_beni(self.rows, centers, memberships),
             "davies_bouldin": index,
             "clusters_with_rows": filled,
@@ -107,19 +117,19 @@ class Trial:
     warnings: list[str] = field(default_factory=list)
     failure: str | None = None
 
-    def run(self, arena: Arena, seeds: list[int], progress: Progress) -> None:
-        self._take_rows(arena)
+    def run(self, dataset: Dataset, seeds: list[int], progress: Progress) -> None:
+        self._take_rows(dataset)
         progress.stage(self.method, len(seeds))
         messages: list[str] = []
         try:
             with threadpool_limits(thread_count(self.parameters.get("n_jobs")), "openmp"):
                 for done, seed in enumerate(seeds, 1):
-                    messages += self._run_once(arena, seed)
+                    messages += self._run_once(dataset, seed)
                     progress.reach(done)
         except (ValueError, MemoryError) as error:
             # The seeds that did succeed are dropped, since their mean would flatter the method.
             self.model, self.runs, self.notes = None, [], []
-            reason = str(error).removeprefix(f"{arena.table.source}: ")
+            reason = str(error).removeprefix(f"{dataset.table.source}: ")
             self.failure = reason or "there is not enough memory"
             return
         self.warnings = [
@@ -143,12 +153,12 @@ class Trial:
         except ValueError:
             return None
 
-    def _take_rows(self, arena: Arena) -> None:
-        if self.scaling.kind == arena.scaling.kind:
-            self.scaling, self.rows = arena.scaling, arena.rows
+    def _take_rows(self, dataset: Dataset) -> None:
+        if self.scaling.kind == dataset.scaling.kind:
+            self.scaling, self.rows = dataset.scaling, dataset.rows
         else:
-            self.scaling, rows, reasons = prepare(arena.table, self.scaling)
-            self.rows = still_kept(rows, reasons, arena.reasons)
+            self.scaling, rows, reasons = prepare(dataset.table, self.scaling)
+            self.rows = still_kept(rows, reasons, dataset.reasons)
             self.notes.append(f"fitted with scale {self.scaling.kind}")
         if self.method == KMEANS and (missing := np.isnan(self.rows)).any():
             self.rows = np.where(missing, np.nanmean(self.rows, axis=0), self.rows)
@@ -161,11 +171,11 @@ class Trial:
         ]:
             self.notes.append(f"ran without {' and '.join(lacking)}")
 
-    def _run_once(self, arena: Arena, seed: int) -> list[str]:
+    def _run_once(self, dataset: Dataset, seed: int) -> list[str]:
         model = estimator_for(self.method, self.parameters).set_params(random_state=seed)
-        rows = arena.with_synthetic(self.rows, seed)
+        rows = dataset.with_synthetic(self.rows, seed)
         with (
-            naming_cells(arena.table, arena.reasons),
+            naming_cells(dataset.table, dataset.reasons),
             warnings.catch_warnings(record=True) as caught,
         ):
             warnings.simplefilter("always", UserWarning)
@@ -175,14 +185,14 @@ class Trial:
         labels, centers = model.labels_[: len(self.rows)], model.cluster_centers_
         if angle_of(model):
             # A direction is no place among the rows. An empty cluster repeats another's mean.
-            centers = np.resize(group(arena.rows, labels, len(centers)).means, centers.shape)
-        elif self.scaling is not arena.scaling:
-            centers = arena.scaling.apply(Table.of(self.scaling.restore(centers), []))[0]
+            centers = np.resize(group(dataset.rows, labels, len(centers)).means, centers.shape)
+        elif self.scaling is not dataset.scaling:
+            centers = dataset.scaling.transform_kept(self.scaling.inverse_transform(centers))[0]
         fitted = {} if self.method == KMEANS else model.get_fitted()
         fitted = {k: v for k, v in fitted.items() if k == "m" or k not in COMMON_FITTED}
         self.runs.append(
             {"method": self.method, "seed": seed}
-            | arena.measure(labels, centers)
+            | dataset.measure(labels, centers)
             | {
                 "iterations": model.n_iter_,
                 "seconds": seconds,

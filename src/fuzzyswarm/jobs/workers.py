@@ -10,7 +10,7 @@ from uuid import uuid4
 
 import numpy as np
 
-_WAIT_SECONDS = 15
+_WAIT_SECONDS = 15  # long enough for a worker to start, and short for a wrong address
 # A block that overfills one worker kills the next too, so the attempts must end.
 _ATTEMPTS = 5
 

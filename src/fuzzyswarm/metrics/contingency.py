@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import entropy, hypergeom
 
-_DEVIATIONS = 12
+_DEVIATIONS = 12  # the chance of a count further from its mean is below rounding error
 
 
 def _pairs(counts: np.ndarray) -> int:

@@ -28,33 +28,33 @@ class Groups(NamedTuple):
 
 @kernel
 def _sum_groups(X: Array, labels: Array, weights: Array, masses: Array, groups: Groups) -> None:
-    means, (rows, columns) = groups.means, X.shape
-    for i in range(rows):
+    means, (n_samples, n_features) = groups.means, X.shape
+    for i in range(n_samples):
         j, weight = labels[i], weights[i] if len(weights) else 1.0
-        for column in range(columns if j >= 0 else 0):
+        for column in range(n_features if j >= 0 else 0):
             known = X[i, column] == X[i, column]
             means[j, column] += weight * X[i, column] if known else 0.0
             masses[j, column] += weight if known else 0.0
     for j in range(len(means)):
-        for column in range(columns):
+        for column in range(n_features):
             means[j, column] /= masses[j, column]
-    for i in range(rows):
+    for i in range(n_samples):
         j, weight = labels[i], weights[i] if len(weights) else 1.0
         square, present = 0.0, 0
-        for column in range(columns if j >= 0 else 0):
+        for column in range(n_features if j >= 0 else 0):
             gap = X[i, column] - means[j, column]
             square += gap * gap if gap == gap else 0.0
             present += gap == gap
         if present:
             groups.sizes[j] += weight
-            groups.lengths[j] += weight * math.sqrt(square * columns / present)
-            groups.squares[j] += weight * square * columns / present
+            groups.lengths[j] += weight * math.sqrt(square * n_features / present)
+            groups.squares[j] += weight * square * n_features / present
 
 
-def group(X: Array, labels: Array, count: int, weights: Array | None = None) -> Groups:
-    """Summarise clusters numbered below `count`. A row labelled -1 is left out."""
-    masses = np.zeros((count, X.shape[1]))
-    groups = Groups(np.zeros_like(masses), *np.zeros((3, count)))
+def group(X: Array, labels: Array, n_clusters: int, weights: Array | None = None) -> Groups:
+    """Summarise clusters numbered below `n_clusters`. A row labelled -1 is left out."""
+    masses = np.zeros((n_clusters, X.shape[1]))
+    groups = Groups(np.zeros_like(masses), *np.zeros((3, n_clusters)))
     weights = np.empty(0) if weights is None else np.asarray(weights, np.float64)
     _sum_groups(X, np.asarray(labels, np.intp), weights, masses, groups)
     if not masses.all():
@@ -66,11 +66,17 @@ def group(X: Array, labels: Array, count: int, weights: Array | None = None) -> 
 
 
 def calinski_harabasz_of(groups: Groups) -> float:
-    count, rows, within = len(groups.sizes), groups.sizes.sum(), groups.squares.sum()
-    if count < 2:
+    n_clusters, n_samples, within = len(groups.sizes), groups.sizes.sum(), groups.squares.sum()
+    if n_clusters < 2:
         return math.nan
-    between = groups.sizes @ ((groups.means - groups.sizes @ groups.means / rows) ** 2).sum(axis=1)
-    return float(between * (rows - count) / (within * (count - 1))) if within else math.inf
+    between = groups.sizes @ ((groups.means - groups.sizes @ groups.means / n_samples) ** 2).sum(
+        axis=1
+    )
+    return (
+        float(between * (n_samples - n_clusters) / (within * (n_clusters - 1)))
+        if within
+        else math.inf
+    )
 
 
 def davies_bouldin_of(groups: Groups) -> float:

@@ -15,7 +15,7 @@ from fuzzyswarm.metrics.inputs import as_matrix, as_memberships, evaluate
 class Compactness(NamedTuple):
     """Sums over rows, which add up over blocks."""
 
-    rows: int
+    n_samples: int
     objective: float
     #: Each cluster's sum of u ** m.
     masses: Array
@@ -36,15 +36,15 @@ def sum_compactness(distances: Array, memberships: Array, m: float) -> Compactne
     return Compactness(len(weights), objective, weights.sum(axis=0, dtype=np.float64))
 
 
-def modified(coefficient: float, count: int) -> float:
-    return 1 - count / (count - 1) * (1 - coefficient) if count > 1 else math.nan
+def modified(coefficient: float, n_clusters: int) -> float:
+    return 1 - n_clusters / (n_clusters - 1) * (1 - coefficient) if n_clusters > 1 else math.nan
 
 
 def xie_beni_of(sums: Compactness, centers: Array) -> float:
     if len(centers) < 2:
         return math.nan
     separation = pdist(centers, "sqeuclidean").min()
-    return float(sums.objective / (sums.rows * separation)) if separation else math.inf
+    return float(sums.objective / (sums.n_samples * separation)) if separation else math.inf
 
 
 def fukuyama_sugeno_of(sums: Compactness, centers: Array, mean: Array) -> float:
@@ -109,4 +109,4 @@ def acvi(
     """
     sums = _compactness(X, centers, memberships, m)
     offsets = np.asarray(centers) - grand_mean(as_matrix(X, "X"))
-    return acvi_of(sums.objective / sums.rows, offsets, np.asarray(center_weights))
+    return acvi_of(sums.objective / sums.n_samples, offsets, np.asarray(center_weights))

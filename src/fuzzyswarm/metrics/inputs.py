@@ -1,7 +1,8 @@
 """Checks of a user's matrices, and the distances that the indices share."""
 
 import re
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +15,7 @@ from fuzzyswarm.engine.distances import Euclidean
 from fuzzyswarm.engine.layout import Array, Model
 from fuzzyswarm.engine.local import LocalBackend
 from fuzzyswarm.engine.rules import Fuzzy
+from fuzzyswarm.protocols import FittedModel
 
 FLOATS = [np.float64, np.float32]
 _NUMERIC_DTYPE = re.compile(r"u?int\d|float|double|bool|decimal", re.IGNORECASE)
@@ -22,16 +24,43 @@ _MISSING_TYPES = {"NAType", "NaTType", "MaskedConstant"}
 _TIME_TYPES = {"datetime64", "timedelta64"}
 
 
-def last_step(model: Any, X: Any) -> tuple[Any, Any]:
-    """Return a fitted estimator of ours, which may end a pipeline, and X as it sees it."""
-    if hasattr(model, "steps"):
+class Unwrapped(NamedTuple):
+    """The estimator that ends a model, and rows as it sees them."""
+
+    estimator: Any
+    rows: Any
+    #: The names of the columns of `rows`, if the model knows them.
+    names: Any
+    #: Which of the given rows are in `rows`, if the model may set some aside.
+    kept: Array | None
+
+
+def unwrap(model: Any, X: Any = None) -> Unwrapped:
+    """Take a fitted estimator, pipeline or `TableModel` apart, and prepare X if it is given."""
+    kept, preparation = None, None
+    if hasattr(model, "transform_kept"):
+        if X is not None:
+            X, reasons = model.transform_kept(X.compute() if hasattr(X, "__dask_graph__") else X)
+            kept = reasons == ""
+        preparation, model = model, model.estimator
+    while hasattr(model, "steps"):
         for _, step in model.steps[:-1]:
-            X = step.transform(X) if hasattr(step, "transform") else X
-        model = model[-1]
-    if not hasattr(model, "get_fitted"):
-        raise TypeError(f"model must be a fuzzyswarm estimator, not {type(model).__name__}.")
+            X = step.transform(X) if X is not None and hasattr(step, "transform") else X
+        preparation, model = model[:-1], model[-1]
     check_is_fitted(model)
-    return model, X
+    names = getattr(model, "feature_names_in_", None)
+    if names is None:
+        with suppress(AttributeError):  # No preparation, or one that does not name its columns.
+            names = preparation.get_feature_names_out()  # type: ignore[union-attr]
+    return Unwrapped(model, X, names, kept)
+
+
+def unwrap_fuzzy(model: Any, X: Any) -> tuple[FittedModel, Any]:
+    """As `unwrap`, for a caller that needs one of our estimators."""
+    estimator, rows, _, _ = unwrap(model, X)
+    if not hasattr(estimator, "get_fitted"):
+        raise TypeError(f"model must be a fuzzyswarm estimator, not {type(estimator).__name__}.")
+    return estimator, rows
 
 
 def _is_missing(cell: Any) -> bool:

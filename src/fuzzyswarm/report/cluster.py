@@ -19,9 +19,15 @@ from fuzzyswarm.report.profiles import (
     draw_profile,
     room_for_names,
 )
-from fuzzyswarm.report.rows import Tally, sample_size, shown_rows, tally
+from fuzzyswarm.report.rows import (
+    MembershipStatistics,
+    membership_statistics,
+    sample_size,
+    shown_rows,
+)
 from fuzzyswarm.report.scatter import plot_clusters
 from fuzzyswarm.report.style import number
+from fuzzyswarm.summaries import ClusteringSummary
 from fuzzyswarm.words import counted
 
 # These bound the page's size, whatever the table's.
@@ -41,7 +47,7 @@ def cluster_page(
     ids: pl.Series,
     classes: pl.Series | None,
     centers: np.ndarray,
-    summary: dict[str, Any],
+    summary: ClusteringSummary,
     profiles: bool,
     command: str | None,
 ) -> str:
@@ -66,7 +72,7 @@ def cluster_page(
     command : str or None
         The command that repeats the run.
     """
-    sums, count = tally(model, rows, labels), len(centers)
+    sums, n_clusters = membership_statistics(model, rows, labels), len(centers)
     # Standardised rows are read against their own mean of 0, as their profiles are drawn.
     gaps = model.cluster_centers_ if summary["scale"] == "rows" else heat.deviations(model, rows)
     sections = [
@@ -75,7 +81,7 @@ def cluster_page(
         Section("Profiles", _profiles(model, rows, summary) if profiles else []),
         Section("Centres", _centers(np.asarray(centers), gaps, summary)),
         Section("Known classes", _classes(classes, labels, summary)),
-        Section("Overlap", _overlap(sums.overlap) if count > 1 else []),
+        Section("Overlap", _overlap(sums.overlap) if n_clusters > 1 else []),
         Section("Most ambiguous rows", _ambiguous(model, rows, sums.ambiguous, ids, classes)),
         Section("The count and the fit", [Row(_curves(model))]),
         Section("Validity indices", [facts.measures_table(summary["indices"], facts.INDICES)]),
@@ -83,17 +89,17 @@ def cluster_page(
     ]
     shape = f"{counted(len(rows), 'row')} and {counted(rows.shape[1], 'feature')}"
     return render_page(
-        f"{counted(count, 'cluster')} in {PurePath(summary['input']).name}",
+        f"{counted(n_clusters, 'cluster')} in {PurePath(summary['input']).name}",
         sections,
         subtitle=f"{shape}, clustered by {facts.method_title(summary)}",
         alerts=summary["warnings"],
     )
 
 
-def _scatter(model: Any, rows: np.ndarray, summary: dict[str, Any]) -> Plot:
-    total, columns = rows.shape
-    which = "The rows" if total <= sample_size(columns) else f"A sample of the {total:,} rows"
-    if columns > 2:
+def _scatter(model: Any, rows: np.ndarray, summary: ClusteringSummary) -> Plot:
+    total, n_features = rows.shape
+    which = "The rows" if total <= sample_size(n_features) else f"A sample of the {total:,} rows"
+    if n_features > 2:
         where = "on the top two principal components. Clusters that overlap here may lie apart in "
         where += "other directions"
     else:
@@ -106,7 +112,9 @@ def _scatter(model: Any, rows: np.ndarray, summary: dict[str, Any]) -> Plot:
     return Plot(draw, caption, size=(8.4, 5.4), margins=(0.8, 0.5, 0.15, 0.3))
 
 
-def _sizes(model: Any, summary: dict[str, Any], sums: Tally, gaps: np.ndarray) -> list[Block]:
+def _sizes(
+    model: Any, summary: ClusteringSummary, sums: MembershipStatistics, gaps: np.ndarray
+) -> list[Block]:
     notes = [
         "A membership runs from 0 to 1, and each row counts in the cluster where it has most. "
         "“High in” and “Low in” name the features in which a centre is furthest from the mean."
@@ -125,7 +133,7 @@ def _sizes(model: Any, summary: dict[str, Any], sums: Tally, gaps: np.ndarray) -
     return [tables.cluster_table(model, summary, sums, gaps), *map(Text, notes)]
 
 
-def _profiles(model: Any, rows: np.ndarray, summary: dict[str, Any]) -> list[Block]:
+def _profiles(model: Any, rows: np.ndarray, summary: ClusteringSummary) -> list[Block]:
     shown, centers, sizes = shown_rows(model, rows), model.cluster_centers_, summary["sizes"]
     panels, points = min(len(centers), _MOST_PANELS), min(rows.shape[1], MOST_POINTS_IN_A_LINE)
     lines = min(_MOST_PROFILE_POINTS // (panels * points), MOST_LINES)
@@ -156,28 +164,32 @@ def _profiles(model: Any, rows: np.ndarray, summary: dict[str, Any]) -> list[Blo
     return [Text(note), Scale("Membership", COLORS, "0", "1"), Row(plots)]
 
 
-def _centers(centers: np.ndarray, gaps: np.ndarray, summary: dict[str, Any]) -> list[Block]:
-    count, columns = centers.shape
-    features = heat.telling_features(gaps, min(heat.MOST_FEATURES, _MOST_HEAT_CELLS // count))
+def _centers(centers: np.ndarray, gaps: np.ndarray, summary: ClusteringSummary) -> list[Block]:
+    n_clusters, n_features = centers.shape
+    features = heat.telling_features(gaps, min(heat.MOST_FEATURES, _MOST_HEAT_CELLS // n_clusters))
     grid = heat.center_map(gaps, summary["features"], features)
-    by_rows, has_room = summary["scale"] == "rows", count <= _MOST_WIDE_COLUMNS
+    by_rows, has_room = summary["scale"] == "rows", n_clusters <= _MOST_WIDE_COLUMNS
     write = "{:z.2f}".format if by_rows else number
     texts = [[write(v) if has_room else "" for v in line] for line in centers[:, features].T]
     note = "Each column is a cluster's centre. Red is above the mean, and blue is below it."
     if has_room:
         note += f" Numbers are in {'standardised' if by_rows else 'the input’s own'} units."
-    if len(features) < columns:
-        note += f" These are the {len(features)} of {columns:,} features that differ most."
-    if len(features) < columns or not has_room:
+    if len(features) < n_features:
+        note += f" These are the {len(features)} of {n_features:,} features that differ most."
+    if len(features) < n_features or not has_room:
         note += " centers.csv holds every number."
     return [Text(note), tables.heat_table(grid, texts, "Cluster"), tables.scale_of(grid)]
 
 
-def _classes(classes: pl.Series | None, labels: np.ndarray, summary: dict[str, Any]) -> list[Block]:
+def _classes(
+    classes: pl.Series | None, labels: np.ndarray, summary: ClusteringSummary
+) -> list[Block]:
     if classes is None or not summary["scores"]:
         return []
-    count, known = summary["n_clusters"], classes.drop_nulls()
-    grid = heat.confusion_map(classes, labels, count, min(_MOST_CLASSES, _MOST_HEAT_CELLS // count))
+    n_clusters, known = summary["n_clusters"], classes.drop_nulls()
+    grid = heat.confusion_map(
+        classes, labels, n_clusters, min(_MOST_CLASSES, _MOST_HEAT_CELLS // n_clusters)
+    )
     texts = [[f"{n:,}" if n else "" for n in line] for line in grid.values]
     note = f"How the {len(known):,} rows with a known class fall into the clusters. "
     if summary["labels_shaped_fit"]:
@@ -191,14 +203,14 @@ def _classes(classes: pl.Series | None, labels: np.ndarray, summary: dict[str, A
 
 
 def _overlap(overlap: np.ndarray) -> list[Block]:
-    count, grid = len(overlap), heat.overlap_map(overlap)
+    n_clusters, grid = len(overlap), heat.overlap_map(overlap)
     note = Text(
         "Each column shows how much of a cluster's membership is shared with each other cluster. "
-        f"It is 0 for clusters that are far apart, and 1/{count} ({1 / count:.2g}) if every row "
-        "belongs to all alike."
+        f"It is 0 for clusters that are far apart, and 1/{n_clusters} ({1 / n_clusters:.2g}) "
+        "if every row belongs to all alike."
     )
-    pairs: list[Block] = [tables.pair_table(overlap)] if count > 3 else []
-    if count <= _MOST_WIDE_COLUMNS:
+    pairs: list[Block] = [tables.pair_table(overlap)] if n_clusters > 3 else []
+    if n_clusters <= _MOST_WIDE_COLUMNS:
         texts = [["" if np.isnan(v) else f"{v:.2f}" for v in line] for line in grid.values]
         return [note, Row([tables.heat_table(grid, texts, "Cluster"), *pairs])]
     draw = partial(heat.draw_map, heat=grid, lines="Shared with cluster", most_ticks=20)

@@ -23,6 +23,7 @@ from fuzzyswarm.report.page import (
 )
 from fuzzyswarm.report.scatter import plot_clusters
 from fuzzyswarm.report.style import number
+from fuzzyswarm.summaries import ComparisonSummary
 from fuzzyswarm.words import counted
 
 _UNPAIRED = {name: name.upper() for name in ("ari", "ami", "nmi", "fmi")}
@@ -35,7 +36,7 @@ _BEST_FILL = "#d5efe3"
 
 def comparison_page(
     *,
-    summary: dict[str, Any],
+    summary: ComparisonSummary,
     fits: dict[str, tuple[Any, np.ndarray]],
     curves: dict[str, Any],
     command: str | None,
@@ -71,7 +72,7 @@ def comparison_page(
     )
 
 
-def _facts(summary: dict[str, Any]) -> Facts:
+def _facts(summary: ComparisonSummary) -> Facts:
     count = f"{summary['n_clusters']} for every method ({summary['count_reason']})"
     seeds = f"{summary['repeats']}, from {summary['seed']} up"
     return facts_of(summary, {"Clusters": count, "Seed": seeds})
@@ -93,7 +94,7 @@ def _table(ran: list[dict[str, Any]], titles: dict[str, str]) -> Table:
     return Table(["Method", *titles.values()], lines)
 
 
-def _scores(ran: list[dict[str, Any]], summary: dict[str, Any]) -> list[Block]:
+def _scores(ran: list[dict[str, Any]], summary: ComparisonSummary) -> list[Block]:
     if "ari" not in ran[0]:
         return []
     note = "Higher is better, and 1 is full agreement. The best of each column is shaded."
@@ -125,7 +126,7 @@ def _methods(methods: list[dict[str, Any]]) -> Table:
 
 
 def _scatters(
-    ran: list[dict[str, Any]], fits: dict[str, Any], summary: dict[str, Any]
+    ran: list[dict[str, Any]], fits: dict[str, Any], summary: ComparisonSummary
 ) -> list[Block]:
     plots = []
     for line in ran:

@@ -7,6 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from fuzzyswarm.metrics.inputs import unwrap
+from fuzzyswarm.protocols import FitHistory
 from fuzzyswarm.report import style
 
 INDEX_TITLES = {
@@ -16,8 +18,19 @@ INDEX_TITLES = {
     "davies_bouldin": "Davies-Bouldin (lower is better)",
 }
 _DASHES = ("-", "--", ":")
-_MOST_DOTS = 60
-_LEAST_SPAN = 0.002
+_MOST_DOTS = 60  # more dots merge into the line
+_LEAST_SPAN = 0.002  # of the last value, so that rounding noise is drawn level
+
+
+def _as_fitted(model: Any) -> FitHistory:
+    """Return the model's estimator, if it remembers how its fit went."""
+    estimator: FitHistory = unwrap(model).estimator
+    if not hasattr(estimator, "objective_history_"):
+        raise ValueError(
+            "This model has no history of its fit, as no saved model has. "
+            "Plot the fuzzyswarm model that was fitted, or open its run's report.html."
+        )
+    return estimator
 
 
 def _label_axes(ax: Axes, counted: str, measured: str) -> Axes:
@@ -46,7 +59,7 @@ def plot_selection(model: Any, *, index: str = "score", ax: Axes | None = None) 
 
     Parameters
     ----------
-    model : estimator
+    model : estimator, pipeline or TableModel
         Fitted with `n_clusters="auto"` or a range.
     index : {"score", "silhouette", "calinski_harabasz", "davies_bouldin"}, default="score"
         "score" is what chose the count.
@@ -56,6 +69,7 @@ def plot_selection(model: Any, *, index: str = "score", ax: Axes | None = None) 
     -------
     Axes
     """
+    model = _as_fitted(model)
     if model.selection_ is None:
         raise ValueError('This model was given its count. Fit it with n_clusters="auto".')
     if index not in INDEX_TITLES:
@@ -88,13 +102,15 @@ def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
+    models = model.values() if isinstance(model, Mapping) else [model]
+    histories = [_as_fitted(each).objective_history_ for each in models]
     ax = style.axes_or_new(ax)
     if not isinstance(model, Mapping):
-        _draw_history(ax, model.objective_history_)
+        _draw_history(ax, histories[0])
         return _label_axes(ax, "Update of the last run", "Objective")
     lines = [
-        _draw_history(ax, each.objective_history_ / (abs(each.objective_history_[-1]) or 1), line)
-        for line, each in enumerate(model.values())
+        _draw_history(ax, history / (abs(history[-1]) or 1), line)
+        for line, history in enumerate(histories)
     ]
     legend = ax.legend(lines, [""] * len(lines), loc="upper right", fontsize="small", frameon=False)
     for text, name in zip(legend.get_texts(), model, strict=True):
@@ -107,7 +123,7 @@ def plot_search(model: Any, *, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    model : estimator
+    model : estimator, pipeline or TableModel
         A fitted `SwarmFCM`, or a `CenterWeightedFCM` that chose its own m or q.
     ax : Axes, optional
 
@@ -115,7 +131,7 @@ def plot_search(model: Any, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    history = getattr(model, "search_history_", None)
+    history = getattr(_as_fitted(model), "search_history_", None)
     if history is None:
         raise ValueError("This model has no search_history_, so there is no search to draw.")
     name, title = ("acvi", "Best ACVI") if "acvi" in history else ("objective", "Best objective")

@@ -7,6 +7,7 @@ from fuzzyswarm import words
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.report.page import Facts, Table
 from fuzzyswarm.report.style import number, short
+from fuzzyswarm.summaries import ClusteringSummary, ComparisonSummary
 from fuzzyswarm.words import counted
 
 INDICES = {
@@ -39,11 +40,11 @@ def _listed(names: Sequence[object]) -> str:
     return words.listed([short(name, 80) for name in names], 20)
 
 
-def method_title(summary: dict[str, Any]) -> str:
+def method_title(summary: ClusteringSummary) -> str:
     return METHODS[summary["method"]].title
 
 
-def facts_of(summary: dict[str, Any], decisions: dict[str, Any]) -> Facts:
+def facts_of(summary: ClusteringSummary | ComparisonSummary, decisions: dict[str, Any]) -> Facts:
     """Return what was read and then these decisions, less whatever does not apply."""
     features, unused = summary["features"], summary["columns_set_aside"]
     rows_aside = [f"{count:,} ({why})" for why, count in summary["rows_set_aside"].items()]
@@ -65,7 +66,7 @@ def facts_of(summary: dict[str, Any], decisions: dict[str, Any]) -> Facts:
     return Facts({name: fact for name, fact in (facts | decisions).items() if fact})
 
 
-def run_facts(summary: dict[str, Any]) -> Facts:
+def run_facts(summary: ClusteringSummary) -> Facts:
     """Return what one clustering read and decided."""
     decisions = {
         "Method": ", ".join([method_title(summary), *words.fitted_words(summary)]),

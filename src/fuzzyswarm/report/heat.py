@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from fuzzyswarm.metrics.inputs import unwrap
 from fuzzyswarm.report import style
-from fuzzyswarm.report.rows import column_means, plain_sample, tally
+from fuzzyswarm.report.rows import column_means, membership_statistics, plain_sample
 
-MOST_FEATURES = 40
-_MOST_TICKS = 50
+MOST_FEATURES = 40  # a heat map that fits on a screen
+_MOST_TICKS = 50  # more names overlap, even in small type
 
 
 class HeatMap(NamedTuple):
@@ -54,16 +55,16 @@ def overlap_map(overlap: np.ndarray) -> HeatMap:
     return HeatMap(values, clusters, clusters, "Blues", (0, limit), "Overlap")
 
 
-def confusion_map(classes: pl.Series, labels: np.ndarray, count: int, most: int) -> HeatMap:
+def confusion_map(classes: pl.Series, labels: np.ndarray, n_clusters: int, most: int) -> HeatMap:
     """Count the rows of the `most` largest classes, in an order that puts them on a diagonal."""
     labels, classes = labels[classes.is_not_null().to_numpy()], classes.drop_nulls()
     names, codes = classes.unique().sort(), classes.rank("dense").to_numpy().astype(int) - 1
     kept = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:most])
     line_of = np.full(len(names), len(kept))
     line_of[kept] = np.arange(len(kept))
-    table = np.zeros((len(kept) + 1, count + 1), int)
+    table = np.zeros((len(kept) + 1, n_clusters + 1), int)
     np.add.at(table, (line_of[codes], labels), 1)  # Noise, as -1, lands in the last column.
-    clusters = [*range(count), "noise"] if (labels < 0).any() else [*range(count)]
+    clusters = [*range(n_clusters), "noise"] if (labels < 0).any() else [*range(n_clusters)]
     order = np.argsort(table[:-1].argmax(axis=1), kind="stable")
     values = table[order, : len(clusters)]
     return HeatMap(
@@ -91,7 +92,7 @@ def plot_centers(
 
     Parameters
     ----------
-    model : estimator
+    model : estimator, pipeline or TableModel
     rows : array or data frame of shape (n_samples, n_features)
     names : list of str, optional
         The features' names. By default those that the model was fitted with.
@@ -101,7 +102,8 @@ def plot_centers(
     -------
     Axes
     """
-    gaps, names = deviations(model, rows), style.feature_names(model, names)
+    model, rows, known_names, _ = unwrap(model, rows)
+    gaps, names = deviations(model, rows), style.feature_names(model, names, known_names)
     return draw_map(ax, center_map(gaps, names, telling_features(gaps)), "")
 
 
@@ -112,7 +114,7 @@ def plot_overlap(model: Any, rows: Any, *, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    model : estimator
+    model : estimator, pipeline or TableModel
     rows : array or data frame of shape (n_samples, n_features)
     ax : Axes, optional
 
@@ -120,7 +122,8 @@ def plot_overlap(model: Any, rows: Any, *, ax: Axes | None = None) -> Axes:
     -------
     Axes
     """
-    overlap = tally(model, rows, model.predict(rows)).overlap
+    model, rows, _, _ = unwrap(model, rows)
+    overlap = membership_statistics(model, rows, model.predict(rows)).overlap
     return draw_map(ax, overlap_map(overlap), "Shared with cluster", most_ticks=20)
 
 
@@ -129,7 +132,7 @@ def plot_confusion(model: Any, rows: Any, classes: Any, *, ax: Axes | None = Non
 
     Parameters
     ----------
-    model : estimator
+    model : estimator, pipeline or TableModel
     rows : array or data frame of shape (n_samples, n_features)
     classes : array of shape (n_samples,)
         None or NaN marks a row of unknown class.
@@ -141,8 +144,11 @@ def plot_confusion(model: Any, rows: Any, classes: Any, *, ax: Axes | None = Non
     """
     values = classes.to_numpy(dtype=object, na_value=None) if hasattr(classes, "iloc") else classes
     known = pl.Series([None if v != v else v for v in np.asarray(values, object)], strict=False)
+    n_samples, (model, rows, _, kept) = len(rows), unwrap(model, rows)
     labels = np.asarray(model.predict(rows))
-    if len(known) != len(labels) or known.null_count() == len(known):
-        raise ValueError(f"classes needs a value for each of the {len(labels)} rows, some known.")
+    is_complete = len(known) == n_samples
+    known = known.filter(kept) if is_complete and kept is not None else known
+    if not is_complete or known.null_count() == len(known):
+        raise ValueError(f"classes needs a value for each of the {n_samples} rows, some known.")
     heat = confusion_map(known, labels, len(model.cluster_centers_), _MOST_TICKS)
     return draw_map(ax, heat, "Class")

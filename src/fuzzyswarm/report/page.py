@@ -34,7 +34,7 @@ _SETTINGS = {
     "axes.titley": 1.0,
 }
 _SETTINGS_IN_USE = threading.Lock()
-_RASTER_DPI = 160
+_RASTER_DPI = 160  # sharp on a dense screen, and still small
 
 
 @dataclass

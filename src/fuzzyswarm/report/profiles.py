@@ -8,13 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 
+from fuzzyswarm.metrics.inputs import unwrap
 from fuzzyswarm.report import style
 from fuzzyswarm.report.rows import Shown, shown_rows
 
 COLORS = "viridis_r"
-MOST_LINES = 200
-MOST_POINTS_IN_A_LINE = 300
-_MOST_TICKS = 7
+MOST_LINES = 200  # more lines merge into one band
+MOST_POINTS_IN_A_LINE = 300  # about one for each pixel of a panel's width
+_MOST_TICKS = 7  # the slanted names that fit under a panel
 
 
 def room_for_names(names: Sequence[str]) -> tuple[float, float]:
@@ -61,7 +62,7 @@ def plot_profile(
 
     Parameters
     ----------
-    model : estimator
+    model : estimator, pipeline or TableModel
     rows : array or data frame of shape (n_samples, n_features)
     cluster : int, default=0
     names : list of str, optional
@@ -73,7 +74,8 @@ def plot_profile(
     -------
     Axes
     """
-    centers, names = model.cluster_centers_, style.feature_names(model, names)
+    model, rows, known_names, _ = unwrap(model, rows)
+    centers, names = model.cluster_centers_, style.feature_names(model, names, known_names)
     if cluster not in range(len(centers)):
         raise ValueError(f"cluster must be from 0 to {len(centers) - 1}, not {cluster!r}.")
     shown, ax = shown_rows(model, rows), style.axes_or_new(ax)

@@ -6,10 +6,10 @@ import numpy as np
 
 from fuzzyswarm.metrics.inputs import as_matrix
 
-SAMPLE_ROWS = 5000
-_SAMPLE_CELLS, _BLOCK_CELLS = 4_000_000, 500_000
-_LEAST_SHOWN = 10
-_MOST_AMBIGUOUS = 15
+SAMPLE_ROWS = 5000  # more points only hide each other, and swell the page
+_SAMPLE_CELLS, _BLOCK_CELLS = 4_000_000, 500_000  # 32 MB kept, and 4 MB at a time
+_LEAST_SHOWN = 10  # enough for a small cluster to be seen
+_MOST_AMBIGUOUS = 15  # a table that is read at a glance
 #: A row whose top membership leads its second by this much is not ambiguous.
 CLEAR_LEAD = 0.5
 
@@ -21,12 +21,12 @@ def take(rows: Any, index: Any) -> Any:
     return (rows if isinstance(rows, np.ndarray) else as_matrix(rows, "X"))[index]
 
 
-def _shuffled(count: int) -> np.ndarray:
-    return np.random.default_rng(0).permutation(count)
+def _shuffled(n_clusters: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(n_clusters)
 
 
-def sample_size(columns: int) -> int:
-    return int(np.clip(_SAMPLE_CELLS // columns, 200, SAMPLE_ROWS))
+def sample_size(n_features: int) -> int:
+    return int(np.clip(_SAMPLE_CELLS // n_features, 200, SAMPLE_ROWS))
 
 
 def plain_sample(rows: Any) -> np.ndarray:
@@ -69,7 +69,7 @@ def shown_rows(model: Any, rows: Any) -> Shown:
     )
 
 
-class Tally(NamedTuple):
+class MembershipStatistics(NamedTuple):
     """Sums over every row."""
 
     #: UᵀU with each column divided by its sum (Futschik and Carlisle's overlap, as in Mfuzz).
@@ -82,11 +82,11 @@ class Tally(NamedTuple):
     ambiguous: np.ndarray
 
 
-def tally(model: Any, rows: Any, labels: np.ndarray) -> Tally:
-    count, columns = model.cluster_centers_.shape
-    products, strengths = np.zeros((count, count)), np.zeros(count)
-    sets = np.zeros((2, count), int) if hasattr(model, "predict_sets") else None
-    leads, step = np.empty(len(labels)), max(_BLOCK_CELLS // max(count, columns), 256)
+def membership_statistics(model: Any, rows: Any, labels: np.ndarray) -> MembershipStatistics:
+    n_clusters, n_features = model.cluster_centers_.shape
+    products, strengths = np.zeros((n_clusters, n_clusters)), np.zeros(n_clusters)
+    sets = np.zeros((2, n_clusters), int) if hasattr(model, "predict_sets") else None
+    leads, step = np.empty(len(labels)), max(_BLOCK_CELLS // max(n_clusters, n_features), 256)
     for start in range(0, len(labels), step):
         part = slice(start, start + step)
         block, own = take(rows, part), labels[part]
@@ -94,7 +94,7 @@ def tally(model: Any, rows: Any, labels: np.ndarray) -> Tally:
         products += memberships.T @ memberships
         best = np.arange(len(own)), memberships.argmax(axis=1)
         top = memberships[best]
-        strengths += np.bincount(own + 1, top, count + 1)[1:]
+        strengths += np.bincount(own + 1, top, n_clusters + 1)[1:]
         memberships[best] = -np.inf
         leads[part] = np.where(own < 0, np.inf, top - memberships.max(axis=1))
         if sets is not None:
@@ -105,4 +105,6 @@ def tally(model: Any, rows: Any, labels: np.ndarray) -> Tally:
     close = np.flatnonzero(is_least & (leads < CLEAR_LEAD))
     ambiguous = close[np.argsort(leads[close], kind="stable")[:most]]
     totals = products.sum(axis=0)
-    return Tally(products / np.where(totals > 0, totals, 1), strengths, sets, ambiguous)
+    return MembershipStatistics(
+        products / np.where(totals > 0, totals, 1), strengths, sets, ambiguous
+    )

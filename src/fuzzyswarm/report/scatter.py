@@ -9,17 +9,18 @@ from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from sklearn.utils.extmath import randomized_svd
 
+from fuzzyswarm.metrics.inputs import unwrap
 from fuzzyswarm.report import style
 from fuzzyswarm.report.rows import Shown, column_means, plain_sample, shown_rows
 from fuzzyswarm.words import counted
 
 _MARKERS = "os^DvPXp"
-_MOST_VECTOR_POINTS = 600
-_MOST_NUMBERED = 100
+_MOST_VECTOR_POINTS = 600  # more are drawn as one image, to keep the page small
+_MOST_NUMBERED = 100  # more labels would hide the rows
 #: A centre's label takes this share of the plot's width and height, for each point of font size.
 _LABEL_SHARE = (0.0042, 0.0052)
-_FAR = 20
-_FAINTEST = 0.2
+_FAR = 20  # times the distance that holds 95% of the rows, so only wild rows are left out
+_FAINTEST = 0.2  # a paler point is lost on white
 
 
 class Plane(NamedTuple):
@@ -144,7 +145,7 @@ def plot_clusters(
 
     Parameters
     ----------
-    model : estimator
+    model : estimator, pipeline or TableModel
         Fitted. A crisp one with `cluster_centers_`, such as `KMeans`, will do.
     rows : array or data frame of shape (n_samples, n_features)
     names : list of str, optional
@@ -158,7 +159,11 @@ def plot_clusters(
     -------
     Axes
     """
-    centers, names = np.asarray(model.cluster_centers_), style.feature_names(model, names)
+    model, rows, known_names, _ = unwrap(model, rows)
+    centers, names = (
+        np.asarray(model.cluster_centers_),
+        style.feature_names(model, names, known_names),
+    )
     shown, plane = shown_rows(model, rows), plane_of(rows, names)
     values = np.where(np.isnan(shown.values), centers[shown.labels], shown.values)
     inside = plane.holds(values)

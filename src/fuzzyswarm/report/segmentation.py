@@ -12,16 +12,17 @@ from fuzzyswarm.images import Segmentation
 from fuzzyswarm.images.words import statements
 from fuzzyswarm.report import page, style
 from fuzzyswarm.report.curves import plot_selection
+from fuzzyswarm.summaries import SegmentationSummary
 from fuzzyswarm.words import counted
 
 _LARGE, _SMALL = 640, 240  # pixels along a picture's longer side
-_MOST_MAPS = 24
-_MOST_CHANNELS = 12
+_MOST_MAPS = 24  # each map is an image in the page, so this bounds its size
+_MOST_CHANNELS = 12  # the columns that fit the page's width
 _MAP_COLORS = "viridis"
 
 
 def segmentation_page(
-    original: np.ndarray, found: Segmentation, summary: dict[str, Any], command: str
+    original: np.ndarray, found: Segmentation, summary: SegmentationSummary, command: str
 ) -> str:
     """Return the page, given the values as they were read, with channels last."""
     colors = [style.PALETTE[place] for place in style.palette_places(found.centers)]
@@ -77,7 +78,7 @@ def _pictures(original: np.ndarray, found: Segmentation, colors: list[str]) -> l
     return [row, page.Text(text)]
 
 
-def _table(summary: dict[str, Any], colors: list[str]) -> page.Table:
+def _table(summary: SegmentationSummary, colors: list[str]) -> page.Table:
     total = sum(summary["sizes"]) + summary["noise_pixels"]
     lines = [
         [
@@ -94,13 +95,13 @@ def _table(summary: dict[str, Any], colors: list[str]) -> page.Table:
 
 def _maps(found: Segmentation) -> list[page.Block]:
     view, kept = _view(found, _SMALL)
-    count = min(found.model.n_clusters_, _MOST_MAPS)
-    maps = np.full((count, *kept.shape), np.nan)
+    n_maps = min(found.model.n_clusters_, _MOST_MAPS)
+    maps = np.full((n_maps, *kept.shape), np.nan)
     if kept.any():
         rows = found.values[view][kept].astype(np.float64)
-        maps[:, kept] = found.model.predict_proba(rows)[:, :count].T
+        maps[:, kept] = found.model.predict_proba(rows)[:, :n_maps].T
     coloring = {"cmap": _MAP_COLORS, "vmin": 0, "vmax": 1}
     plots = [_picture(image, 2.3, f"Cluster {k}", **coloring) for k, image in enumerate(maps)]
-    rest = [page.Text(f"These are the first {count}. The result folder has every map.")]
+    rest = [page.Text(f"These are the first {n_maps}. The result folder has every map.")]
     scale = page.Scale("Membership", _MAP_COLORS, "0", "1")
-    return [page.Row(plots), scale, *rest * (count < found.model.n_clusters_)]
+    return [page.Row(plots), scale, *rest * (n_maps < found.model.n_clusters_)]

@@ -84,12 +84,13 @@ def name_ticks(axis: Any, names: Sequence[object], most: int) -> None:
     axis.set_ticks(places, labels, **as_typed(), **slant)
 
 
-def feature_names(model: Any, names: Sequence[str] | None) -> Sequence[str]:
-    count = model.cluster_centers_.shape[1]
+def feature_names(model: Any, names: Sequence[str] | None, known: Any) -> Sequence[str]:
+    """Return the names that were given, or else those that the model knows, or else numbers."""
+    n_features = model.cluster_centers_.shape[1]
     if names is None:
-        return list(getattr(model, "feature_names_in_", [f"x{j}" for j in range(count)]))
-    if len(names) != count:
-        raise ValueError(f"There are {len(names)} names, but the model has {count} features.")
+        return [f"x{j}" for j in range(n_features)] if known is None else list(known)
+    if len(names) != n_features:
+        raise ValueError(f"There are {len(names)} names, but the model has {n_features} features.")
     return list(names)
 
 

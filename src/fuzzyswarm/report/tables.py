@@ -9,12 +9,13 @@ from matplotlib import colormaps
 
 from fuzzyswarm.report.heat import HeatMap
 from fuzzyswarm.report.page import Cell, Scale, Table
-from fuzzyswarm.report.rows import Tally
+from fuzzyswarm.report.rows import MembershipStatistics
 from fuzzyswarm.report.style import GREY, PALETTE, palette_places, short
+from fuzzyswarm.summaries import ClusteringSummary
 
-NOTABLE_DEVIATION = 0.25
-_MOST_NAMED = 3
-_MOST_PAIRS = 10
+NOTABLE_DEVIATION = 0.25  # in standard deviations; a smaller gap is not worth naming
+_MOST_NAMED = 3  # the names that fit in a cell
+_MOST_PAIRS = 10  # a table that fits beside the heat map
 
 
 def heat_table(heat: HeatMap, texts: Sequence[Sequence[str]], corner: str) -> Table:
@@ -44,7 +45,9 @@ def _highest(gaps: np.ndarray, names: Sequence[str]) -> str:
     return ", ".join(short(names[j], 32) for j in top if gaps[j] >= NOTABLE_DEVIATION) or "–"
 
 
-def cluster_table(model: Any, summary: dict[str, Any], sums: Tally, gaps: np.ndarray) -> Table:
+def cluster_table(
+    model: Any, summary: ClusteringSummary, sums: MembershipStatistics, gaps: np.ndarray
+) -> Table:
     """Return a line for each cluster: its size, how sure it is and what sets it apart."""
     sizes, total, names = summary["sizes"], summary["rows_clustered"], summary["features"]
     places, largest = palette_places(model.cluster_centers_), max(*sizes, 1)
@@ -53,7 +56,7 @@ def cluster_table(model: Any, summary: dict[str, Any], sums: Tally, gaps: np.nda
         "Rows": [f"{size:,}" for size in sizes],
         "Share": [Cell(f"{size / total:.1%}", bar=size / largest) for size in sizes],
     }
-    if summary.get("stability") is not None:
+    if summary["stability"] is not None:
         columns["Stability"] = ["–" if s is None else f"{s:.2f}" for s in summary["stability"]]
     columns["Mean membership"] = [
         f"{strength / size:.2f}" if size else "–"

@@ -1,7 +1,6 @@
 """From a file to a matrix, and from results to files."""
 
 from fuzzyswarm.tables.limits import TableError
-from fuzzyswarm.tables.scaling import Scaling
 from fuzzyswarm.tables.table import Table, read_table
 
-__all__ = ["Scaling", "Table", "TableError", "read_table"]
+__all__ = ["Table", "TableError", "read_table"]

@@ -7,10 +7,10 @@ import polars as pl
 
 from fuzzyswarm.caching import cached_property
 from fuzzyswarm.tables import names as naming
-from fuzzyswarm.tables.census import Census
 from fuzzyswarm.tables.layout import Layout
 from fuzzyswarm.tables.limits import NamedError, TableError
 from fuzzyswarm.tables.request import Request, refuse_missing
+from fuzzyswarm.tables.statistics import ColumnStatistics
 from fuzzyswarm.words import listed
 
 _LABEL_LIKE = "named like a label"
@@ -23,15 +23,23 @@ class Column:
     position: int
     name: str
     heading: str
-    census: Census
+    statistics: ColumnStatistics
     #: Given a position, these return the column's first cells and its count of distinct ones.
     head: Callable[[int], pl.Series]
     count_distinct: Callable[[int], int]
 
     def __post_init__(self) -> None:
-        census, j = self.census, self.position
-        self.height, self.numbers, self.words = census.height, census.numbers[j], census.words[j]
-        self.low, self.high, self.is_whole = census.low[j], census.high[j], census.whole[j]
+        statistics, j = self.statistics, self.position
+        self.height, self.numbers, self.words = (
+            statistics.height,
+            statistics.numbers[j],
+            statistics.words[j],
+        )
+        self.low, self.high, self.is_whole = (
+            statistics.low[j],
+            statistics.high[j],
+            statistics.whole[j],
+        )
         self.is_text = self.words > self.numbers
 
     @cached_property
@@ -55,7 +63,7 @@ class Roles:
 
 def find_roles(
     layout: Layout,
-    census: Census,
+    statistics: ColumnStatistics,
     head: Callable[[int], pl.Series],
     count_distinct: Callable[[int], int],
     request: Request,
@@ -64,7 +72,12 @@ def find_roles(
     names = naming.distinct_names(layout.names)
     table = [
         Column(
-            j, name, layout.names[j] if layout.has_header else name, census, head, count_distinct
+            j,
+            name,
+            layout.names[j] if layout.has_header else name,
+            statistics,
+            head,
+            count_distinct,
         )
         for j, name in enumerate(names)
     ]
@@ -168,7 +181,7 @@ def _is_running_number(column: Column) -> bool:
     count, low, high = column.numbers, column.low, column.high
     if count < max(4, 0.9 * column.height) or "rank" in column.heading.lower():
         return False
-    if column.census.counts_up[column.position] and (count > 9 or column.position == 0):
+    if column.statistics.counts_up[column.position] and (count > 9 or column.position == 0):
         return True
     # A first column may have been sorted or thinned since. Ages from 20 to 59 are not one.
     return bool(
@@ -193,7 +206,7 @@ def _find_label(
     if last.is_text:
         return last.position
     are_codes = last.low in (-1, 0, 1) and last.high - last.low <= last.distinct
-    in_blocks = last.census.changes[last.position] < last.distinct
+    in_blocks = last.statistics.changes[last.position] < last.distinct
     only_whole = not any(c.is_whole for c in unnamed[:-1] if reasons.get(c.position) is None)
     is_label = is_declared or (are_codes and (in_blocks or only_whole))
     return last.position if is_label else None
@@ -220,8 +233,8 @@ def _find_id(free: list[Column], reasons: dict[int, str | None]) -> int | None:
 
 
 def _check_numbers(column: Column) -> None:
-    if faults := column.census.faults[column.position]:
-        file, place, text, lack = column.census.first_fault[column.position]
+    if faults := column.statistics.faults[column.position]:
+        file, place, text, lack = column.statistics.first_fault[column.position]
         others = f" (nor are {faults - 1:,} more of its cells)" if faults > 1 else ""
         message = (
             f"{place}, column {column.name!r}: {text!r} is not {lack}{others}; "

@@ -66,7 +66,7 @@ class ResultFolder:
                 )
         return ours
 
-    def write(self, files: Mapping[str, Writer], summary: dict[str, Any]) -> None:
+    def write(self, files: Mapping[str, Writer], summary: Mapping[str, Any]) -> None:
         """Write all the files and the summary in place of the earlier run's, or change nothing."""
         earlier = self.check(files)
         is_new = not self.path.exists()

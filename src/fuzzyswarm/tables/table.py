@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fuzzyswarm.tables.census import Block, Census
 from fuzzyswarm.tables.columns import Roles, find_roles
 from fuzzyswarm.tables.formats import STANDARD_INPUT, load_grid
 from fuzzyswarm.tables.layout import find_layout
@@ -15,6 +14,7 @@ from fuzzyswarm.tables.limits import TableError, check_shape, naming_file
 from fuzzyswarm.tables.names import distinct_names
 from fuzzyswarm.tables.numbers import parse_numbers
 from fuzzyswarm.tables.request import Request, Template, refuse_missing
+from fuzzyswarm.tables.statistics import Block, ColumnStatistics
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,11 +140,11 @@ def read_table(
             header = like.has_header or None
         layout = find_layout(grid, numbers, header)
         layout.names = layout.names[: numbers.values.shape[1]]
-        block, census = Block.of(grid, numbers, layout), Census(len(layout.names))
-        census.add(block)
+        block, statistics = Block.of(grid, numbers, layout), ColumnStatistics(len(layout.names))
+        statistics.add(block)
         roles = find_roles(
             layout,
-            census,
+            statistics,
             block.text,
             lambda position: block.text(position).drop_nulls().n_unique(),
             Request(id_column, label_column, columns, exclude, like),

@@ -13,7 +13,6 @@ import numpy as np
 import polars as pl
 
 from fuzzyswarm.tables import names as naming
-from fuzzyswarm.tables.census import Block, Census
 from fuzzyswarm.tables.columns import find_roles
 from fuzzyswarm.tables.formats import STANDARD_INPUT
 from fuzzyswarm.tables.layout import Layout, continue_layout, find_layout
@@ -21,15 +20,16 @@ from fuzzyswarm.tables.limits import NoRowsError, TableError, naming_file
 from fuzzyswarm.tables.numbers import Style, parse_numbers
 from fuzzyswarm.tables.pieces import files_in, pieces_of
 from fuzzyswarm.tables.request import Request, Template
+from fuzzyswarm.tables.statistics import Block, ColumnStatistics
 from fuzzyswarm.tables.table import Table, columns_of, table_of
 from fuzzyswarm.words import listed
 
-_HASHES_AT_ONCE = 4_000_000
-_MOST_NOTES = 20
+_HASHES_AT_ONCE = 4_000_000  # 32 MB of hashes in memory
+_MOST_NOTES = 20  # a folder of many files may give a note for each
 
 
 @dataclass
-class _Spilled:
+class _StoredBlock:
     source: str
     start: int
     height: int
@@ -37,18 +37,18 @@ class _Spilled:
     texts: np.ndarray
 
 
-class SpilledTable:
+class BlockStore:
     """The blocks of a file or a folder, each a `Table` with the roles that the whole has.
 
     The arguments are `read_table`'s, with a `scratch` folder that must outlast the object, and
-    `reach`, which is told the share that is read so far.
+    `on_progress`, which is told the share that is read so far.
     """
 
     def __init__(
         self,
         source: str,
         scratch: Path,
-        reach: Callable[[float], object] = lambda share: None,
+        on_progress: Callable[[float], object] = lambda share: None,
         *,
         header: bool | None = None,
         separator: str | None = None,
@@ -60,7 +60,7 @@ class SpilledTable:
         self.source = "standard input" if source == STANDARD_INPUT else source
         self.notes: list[str] = []
         self._scratch, self._request = scratch, Request(**wishes, like=like)
-        self._blocks: list[_Spilled] = []
+        self._blocks: list[_StoredBlock] = []
         self._loaded = -1, pl.Series()
         header = (like.has_header or None) if like and header is None else header
         files = self._files(source)
@@ -68,14 +68,14 @@ class SpilledTable:
         for name, file in files.items():
             with naming_file(name):
                 for share in self._read(name, file, header, separator, decimal, encoding):
-                    reach((done + share * file.stat().st_size) / total)
+                    on_progress((done + share * file.stat().st_size) / total)
             done += file.stat().st_size
             header = self._layout.has_header if self._blocks else header
         with naming_file(self.source):
             if not self._blocks:
                 raise TableError("it has no rows")
             self._roles = find_roles(
-                self._layout, self._census, self._head, self._distinct, self._request
+                self._layout, self._statistics, self._head, self._distinct, self._request
             )
         if len(self.notes) > _MOST_NOTES:
             self.notes[_MOST_NOTES:] = [f"Left out {len(self.notes) - _MOST_NOTES:,} more notes."]
@@ -88,17 +88,15 @@ class SpilledTable:
 
     @property
     def height(self) -> int:
-        return self._census.height
+        return self._statistics.height
 
     @property
-    def counts(self) -> dict[str, Any]:
-        """What a summary says of the cells."""
-        census, features = self._census, self._roles.features
-        return {
-            "rows": self.height,
-            "constant_features": [column.name for column in features if column.low == column.high],
-            "missing_cells": sum(census.height - column.numbers for column in features),
-        }
+    def constant_features(self) -> list[str]:
+        return [column.name for column in self._roles.features if column.low == column.high]
+
+    @property
+    def missing_cells(self) -> int:
+        return sum(self.height - column.numbers for column in self._roles.features)
 
     def block(self, index: int) -> Table:
         """Return one block. Its values are empty once they are discarded."""
@@ -165,7 +163,7 @@ class SpilledTable:
             if len(layout.rows):
                 block = Block.of(grid, numbers, layout, order)
                 self._keep(block, name)
-                self._census.add(block, name, starts_file)
+                self._statistics.add(block, name, starts_file)
             yield share
         notes = notes + layout.notes if layout else ["It has no rows."]
         self.notes += notes if name == self.source else [f"{name}: {note}" for note in notes]
@@ -173,7 +171,7 @@ class SpilledTable:
     def _match(self, layout: Layout) -> np.ndarray | None:
         """Return where a file has the first file's columns."""
         if not self._blocks:
-            self._layout, self._census = layout, Census(len(layout.names))
+            self._layout, self._statistics = layout, ColumnStatistics(len(layout.names))
             self._named = self._request.may_name_rows(layout)
             return None
         wanted, first = naming.distinct_names(self._layout.names), self._blocks[0].source
@@ -187,7 +185,7 @@ class SpilledTable:
     def _keep(self, block: Block, source: str) -> None:
         index = len(self._blocks)
         texts = np.flatnonzero(self._named | block.whole() | block.words.any(axis=0))
-        self._blocks.append(_Spilled(source, self.height, len(block.rows), texts))
+        self._blocks.append(_StoredBlock(source, self.height, len(block.rows), texts))
         np.save(self._file("values", index), block.values)
         np.save(self._file("lines", index), block.lines)
         if len(texts):

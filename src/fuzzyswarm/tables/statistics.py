@@ -54,7 +54,7 @@ class Block:
         return whole
 
 
-class Census:
+class ColumnStatistics:
     """What each column holds, added up block by block.
 
     `counts_up` says that a column runs on from 0 or 1, and `changes` how often its value changes.

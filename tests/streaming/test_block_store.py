@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from fuzzyswarm.tables import TableError, read_table, spill
-from fuzzyswarm.tables.spill import SpilledTable
+from fuzzyswarm.tables import TableError, read_table, store
+from fuzzyswarm.tables.store import BlockStore
 
 N = 600
 X = np.random.default_rng(0).normal(5, 2, (N, 2)).round(3)
@@ -21,9 +21,9 @@ def late(cell, usual=lambda i, x, y: f"r{i},{x},{y}"):
     return text(lambda i, x, y: cell if i == 500 else usual(i, x, y))
 
 
-def spilled(source, **reading):
+def stored(source, **reading):
     Path("scratch").mkdir(exist_ok=True)
-    return list(SpilledTable(source, Path("scratch"), **reading))
+    return list(BlockStore(source, Path("scratch"), **reading))
 
 
 def commas(number):
@@ -69,7 +69,7 @@ def save(content, name="table"):
 
 
 def assert_blocks_make_the_table(source, **reading):
-    blocks, whole = spilled(source, **reading), read_table(source, **reading)
+    blocks, whole = stored(source, **reading), read_table(source, **reading)
     assert len(blocks) > 2
     assert_array_equal(np.vstack([block.values for block in blocks]), whole.values)
     assert_array_equal(np.concatenate([block.lines for block in blocks]), whole.lines)
@@ -83,12 +83,12 @@ def assert_blocks_make_the_table(source, **reading):
 
 @pytest.mark.parametrize("name", FILES)
 def test_blocks_make_the_table_that_is_read_whole(name, monkeypatch):
-    monkeypatch.setattr(spill, "_HASHES_AT_ONCE", 250)
+    monkeypatch.setattr(store, "_HASHES_AT_ONCE", 250)
     assert_blocks_make_the_table(save(FILES[name]))
 
 
 def test_a_late_trailing_minus_is_a_negative():
-    values = np.vstack([block.values for block in spilled(save(late("r,1.5-,2")))])
+    values = np.vstack([block.values for block in stored(save(late("r,1.5-,2")))])
     assert values[500].tolist() == [-1.5, 2]
 
 
@@ -116,15 +116,15 @@ def test_a_late_fault_is_named_as_in_memory(cell):
     with pytest.raises(TableError, match=r"^table: line 502") as whole:
         read_table("table")
     with pytest.raises(TableError) as streamed:
-        spilled("table")
+        stored("table")
     assert str(streamed.value) == str(whole.value)
 
 
 def test_points_are_not_taken_for_decimals_if_commas_follow():
     save(text(lambda i, x, y: f"1.{100 + i % 50};{commas(round(y, 2)) if i > 400 else 3}", "x;y\n"))
     with pytest.raises(TableError, match="--decimal"):
-        spilled("table")
-    assert spilled("table", decimal=",")[0].values[0, 0] == 1100
+        stored("table")
+    assert stored("table", decimal=",")[0].values[0, 0] == 1100
 
 
 def test_a_folder_is_matched_by_name_in_natural_order():
@@ -133,7 +133,7 @@ def test_a_folder_is_matched_by_name_in_natural_order():
     pl.DataFrame({"x": [5.5], "id": ["c"], "y": [6.5]}).write_parquet("parts/part11.parquet")
     for name in ("_SUCCESS", "README.txt", "part3.csv"):
         save("", f"parts/{name}")
-    blocks = spilled("parts")
+    blocks = stored("parts")
     assert [block.ids.item() for block in blocks] == ["a", "b", "c"]
     assert_array_equal(np.vstack([b.values for b in blocks]), [[1.5, 2.5], [3.5, 4.5], [5.5, 6.5]])
     assert "Left out README.txt." in blocks[0].notes
@@ -142,7 +142,7 @@ def test_a_folder_is_matched_by_name_in_natural_order():
 def test_each_file_may_number_its_own_rows():
     for name in "ab":
         save(text(lambda i, x, y: f"{i},{x},{y}", ",x,y\n"), f"parts/{name}.csv")
-    assert spilled("parts")[0].features == ["x", "y"]
+    assert stored("parts")[0].features == ["x", "y"]
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_a_file_that_differs_is_named(second, message):
     save("x,y\n1.5,2.5\n", "parts/a.csv")
     save(second, "parts/b.csv")
     with pytest.raises(TableError, match=message):
-        spilled("parts")
+        stored("parts")
 
 
 @pytest.mark.parametrize(
@@ -172,4 +172,4 @@ def test_a_file_that_differs_is_named(second, message):
 )
 def test_a_file_that_cannot_be_streamed(content, message):
     with pytest.raises(TableError, match=message):
-        spilled(save(content))
+        stored(save(content))

@@ -1,0 +1,92 @@
+"""A preparation and an estimator, as one model of a table's own columns."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from fuzzyswarm.metrics.inputs import as_matrix
+from fuzzyswarm.preprocessing import Scaling
+from fuzzyswarm.preprocessing.steps import steps_of, transform_kept
+from fuzzyswarm.tables.request import Template, refuse_missing
+
+
+@dataclass(frozen=True)
+class TableModel:
+    """A model that takes rows in a table's own units.
+
+    A frame's columns match by name, and an array's by position.
+
+    Attributes
+    ----------
+    estimator : estimator
+        It works on prepared rows.
+    template : Template
+        The columns that it needs, in `template.features`, and how its file was laid out.
+    preparation : transformer, or a pipeline of them
+    profiles : bool
+    """
+
+    estimator: Any
+    template: Template
+    preparation: Any
+    profiles: bool = False
+
+    @property
+    def scaling(self) -> Scaling:
+        """The step of the preparation that scales, or a scaling that does nothing."""
+        found = (step for step in steps_of(self.preparation) if isinstance(step, Scaling))
+        return next(found, Scaling("none"))
+
+    @property
+    def centers(self) -> np.ndarray:
+        """The centres in the table's units, or as fitted if the preparation has no inverse."""
+        centers, steps = self.estimator.cluster_centers_, steps_of(self.preparation)
+        if all(hasattr(step, "inverse_transform") for step in steps):
+            for step in reversed(steps):
+                centers = step.inverse_transform(centers)
+        return np.asarray(centers)
+
+    def get_feature_names_out(self) -> Any:
+        """Return the names of the prepared columns, if every step can give them."""
+        names = self.template.features
+        for step in steps_of(self.preparation):
+            names = step.get_feature_names_out(names)
+        return names
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit each step, and then the estimator, to the rows that the steps before it keep."""
+        rows = self._values(X)
+        for step in steps_of(self.preparation):
+            rows, _ = transform_kept([step.fit(rows)], rows)
+        self.estimator.fit(rows)
+        return self
+
+    def transform_kept(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return the prepared rows, and for each row of X why it is set aside, or ""."""
+        return transform_kept(steps_of(self.preparation), self._values(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's cluster, or -1 for a row that is set aside."""
+        return self._apply(self.estimator.predict, X, -1)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the memberships, or NaN for a row that is set aside."""
+        return self._apply(self.estimator.predict_proba, X, np.nan)
+
+    def _values(self, X: Any) -> np.ndarray:
+        features = self.template.features
+        if hasattr(X, "columns"):
+            refuse_missing(features, list(X.columns))
+            X = X[features]
+        values = as_matrix(X, "X", dtype=np.float64, ensure_2d=False, ensure_min_samples=0)
+        if values.ndim != 2 or values.shape[1] != len(features):
+            raise ValueError(f"X has the shape {values.shape}, but needs {len(features)} columns")
+        return values
+
+    def _apply(self, predict: Any, X: Any, blank: float) -> np.ndarray:
+        rows, reasons = self.transform_kept(X)
+        found = predict(rows if len(rows) else self.estimator.cluster_centers_)[: len(rows)]
+        result = np.full((len(reasons), *found.shape[1:]), blank, found.dtype)
+        result[reasons == ""] = found
+        return result

@@ -1,0 +1,92 @@
+"""The records behind summary.json, which the jobs fill and the terminal and the pages read."""
+
+from collections.abc import Sequence
+from typing import Any, NotRequired, TypedDict
+
+
+class Reading(TypedDict):
+    """What was read from a table."""
+
+    version: str
+    input: str
+    rows: int
+    rows_clustered: int
+    rows_set_aside: dict[str, int]
+    features: list[str]
+    constant_features: list[str]
+    id_column: str | None
+    label_column: str | None
+    columns_set_aside: dict[str, str]
+    missing_cells: int
+    notes: list[str]
+    scale: str
+    log2: bool
+
+
+class Counts(TypedDict):
+    """How the rows fall into the clusters."""
+
+    sizes: list[int]
+    noise_rows: int
+    scores: dict[str, float] | None
+    core_sizes: NotRequired[list[int]]
+
+
+class Fuzziness(TypedDict):
+    n_clusters: int
+    m: float
+
+
+class Choices(Fuzziness):
+    """What a fit chose, and how."""
+
+    method: str
+    seed: int | None
+    rival_counts: list[int]
+    selection: dict[str, list[float]] | None
+    m_reason: str
+    warnings: list[str]
+
+
+class AssignmentSummary(Reading, Fuzziness, Counts):
+    pass
+
+
+class ClusteringSummary(AssignmentSummary, Choices):
+    balance: bool
+    labels_shaped_fit: bool
+    synthetic_rows: int
+    fitted: dict[str, Any]
+    objective: float
+    iterations: int
+    indices: dict[str, float]
+    metric: str | None
+    stability: list[float] | None
+    min_center_distance: NotRequired[float | None]
+    sample_rows: NotRequired[int]
+
+
+class SegmentationSummary(Choices):
+    version: str
+    input: str
+    shape: Sequence[int]
+    channels: list[str]
+    type: str
+    masked_pixels: int
+    notes: list[str]
+    noise_levels: list[float] | None
+    centers: list[list[float]]
+    sizes: list[int]
+    noise_pixels: int
+    no_cluster_value: int
+
+
+class ComparisonSummary(Reading):
+    n_clusters: int
+    count_reason: str
+    repeats: int
+    seed: int
+    labels_shaped_fit: bool
+    synthetic_rows: int
+    methods: list[dict[str, Any]]
+    warnings: list[str]
