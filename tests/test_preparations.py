@@ -21,9 +21,12 @@ from fuzzyswarm import (
     save_model,
 )
 from fuzzyswarm.jobs import TableModel
+from fuzzyswarm.jobs.streaming import open_blocks
 from fuzzyswarm.preprocessing import PowerTransform, Scaling
 from fuzzyswarm.tables import TableError, pieces
 from fuzzyswarm.tables.request import Template
+
+pytestmark = pytest.mark.filterwarnings("ignore:No cluster structure")
 
 TRAINING = np.array([[1, 200, 0.1], [2, np.nan, 0.1], [8, 50, 0.1], [4, 125, 0.1]])
 ROWS, CLASSES = blobs(90, 3, 3, spread=2)
@@ -138,6 +141,20 @@ def test_a_chain_that_drops_a_column_is_saved_and_predicts(stream, tmp_path, mon
     (tmp_path / "model.json").write_text(json.dumps(record))
     with pytest.raises(ValueError, match="columns and its centres do not match"):
         load_model("model.json")
+
+
+def test_a_chain_is_fitted_in_blocks_to_the_rows_that_are_kept(monkeypatch):
+    monkeypatch.setattr(pieces, "BLOCK_BYTES", 500)
+    frame = FRAME.copy()
+    frame.iloc[:40, 0] = np.nan
+    frame.to_csv("table.csv", index=False)
+    chain = make_pipeline(Scaling("none", max_missing_share=0.25), StandardScaler())
+    settings = {"stream": True, "needs_memory": {}, "folder": None, "verbose": False}
+    with open_blocks("table.csv", {}, **settings) as blocks:
+        blocks.fit(chain)
+        with pytest.raises(ValueError, match="PowerTransform cannot be fitted in blocks"):
+            blocks.fit(PowerTransform())
+    assert_allclose(chain[-1].mean_, FRAME[40:].mean())
 
 
 def test_a_run_in_memory_predicts_memberships_only_when_asked(monkeypatch):

@@ -61,14 +61,18 @@ class Blocks:
         """Fit each step to all the rows, as the steps before it leave them."""
         steps = steps_of(preparation)
         for done, step in enumerate(steps):
+            fit = step.fit
             for index in self.indices("Measuring"):
                 table = self.table(index)
                 with naming_cells(table):
                     rows, reasons = transform_kept(steps[:done], table.values)
+                if not len(rows):
+                    continue
                 with naming_cells(table, reasons if done else None):
-                    if index and not hasattr(step, "partial_fit"):
+                    if fit is None:
                         raise ValueError(f"{type(step).__name__} cannot be fitted in blocks")
-                    (step.partial_fit if index else step.fit)(rows)
+                    fit(rows)
+                fit = getattr(step, "partial_fit", None)
                 if not get_tags(step).requires_fit:
                     break
 

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import tempfile
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from fuzzyswarm.estimators.records import (
     step_to_record,
     to_record,
 )
+from fuzzyswarm.exceptions import UnreadableRowError
 from fuzzyswarm.jobs.model import TableModel
 from fuzzyswarm.preprocessing import Scaling
 from fuzzyswarm.preprocessing.steps import steps_of, transform_kept
@@ -66,10 +68,10 @@ def _table_model(estimator: Any, table: dict[str, Any]) -> TableModel:
         fitted["n_features_in"] = n_features
         records = [{"name": "scaling", "parameters": parameters, "fitted": fitted}]
     steps = [step_from_record(record) for record in records]
-    # One row shows the prepared width. Its cells differ, so that no scaling sets it aside.
-    row = np.arange(1.0, n_features + 1)[None]
-    with np.errstate(all="ignore"):
-        rows, _ = transform_kept(steps, row)
+    # A made-up row shows the prepared width, unless a step refuses it or sets it aside.
+    rows = np.empty((0, 0))
+    with np.errstate(all="ignore"), suppress(UnreadableRowError):
+        rows, _ = transform_kept(steps, np.arange(1.0, n_features + 1)[None])
     names = {name for name in table["features"] if isinstance(name, str)}
     if len(names) != n_features or (len(rows) and rows.shape[1] != estimator.n_features_in_):
         raise ValueError("its columns and its centres do not match")
