@@ -65,7 +65,7 @@ def one_pass():
             table, start = CudaBackend(as_cupy(X)), start_for(X, clusters)
             centers = torch.tensor(start, dtype=dtype, device="cuda")
             for m in (2.0, 1.37):
-                ours = seconds(lambda: table.sums(fcm(columns, m), start))
+                ours = seconds(lambda: table.sufficient_statistics(fcm(columns, m), start))
                 theirs = seconds(lambda: textbook_update(X, centers, m))
                 ratios.append(theirs / ours)
                 print(

@@ -29,25 +29,25 @@ def double(x):
     return 2 * x
 
 @hook
-def scale(rule, x):
+def relabel(rule, x):
     return x
 
 @kernel
 def apply(job):
-    return scale(job[0], job[1])
+    return relabel(job[0], job[1])
 """
 RULE = """
 from typing import NamedTuple
 from fuzzyswarm.engine.layout import Needs
 
 class Scaled(NamedTuple):
-    factor: float
+    m: float
 
     def needs(self):
         return Needs()
 
-    def scale(self, x):
-        return self.factor * x
+    def relabel(self, x):
+        return self.m * x
 """
 
 

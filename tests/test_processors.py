@@ -16,13 +16,14 @@ from fuzzyswarm.search.sample import fcm
 
 SUM_EACH = """
 import sys, numpy as np
-from fuzzyswarm.engine.local import LocalRows
+from fuzzyswarm.engine.local import LocalBackend
 from fuzzyswarm.engine.simd.lanes import VECTOR_BYTES
 from fuzzyswarm.search.sample import fcm
 assert VECTOR_BYTES == 64
 arrays = list(np.load(sys.argv[1]).values())
 pairs = zip(arrays[::2], arrays[1::2])
-np.savez(sys.argv[1], *(LocalRows(X).sums(fcm(X.shape[1], 1.4), V).totals for X, V in pairs))
+passes = [LocalBackend(X).sufficient_statistics(fcm(X.shape[1], 1.4), V) for X, V in pairs]
+np.savez(sys.argv[1], *(statistics.totals for statistics in passes))
 """
 
 
@@ -36,12 +37,12 @@ def test_a_machine_with_avx2_alone_gives_totals_that_add_to_ours(tmp_path):
     processor = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
     subprocess.run([sys.executable, "-c", SUM_EACH, file], check=True, env=os.environ | processor)
     for (X, centers), theirs in zip(pairs, np.load(file).values(), strict=True):
-        ours = LocalBackend(X).sums(fcm(X.shape[1], 1.4), centers)
+        ours = LocalBackend(X).sufficient_statistics(fcm(X.shape[1], 1.4), centers)
         assert_allclose(ours._replace(totals=theirs).means(), ours.means(), atol=1e-11)
         assert_allclose(theirs[0], ours.totals[0], rtol=1e-12)
 
 
-def test_a_helper_that_starts_after_an_interrupt_writes_nothing(monkeypatch):
+def test_a_worker_that_starts_after_an_interrupt_writes_nothing(monkeypatch):
     X = blobs(1000, 3, 2)[0]
     rows, late, labels = LocalBackend(X), [], np.full(len(X), 7, np.int32)
 
@@ -49,8 +50,8 @@ def test_a_helper_that_starts_after_an_interrupt_writes_nothing(monkeypatch):
         late.append(task)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(pool, "with_helpers", interrupted)
-    monkeypatch.setattr(rows, "room_for", lambda *_: [labels])
+    monkeypatch.setattr(pool, "run_in_threads", interrupted)
+    monkeypatch.setattr(rows, "empty_outputs", lambda *_: [labels])
     with pytest.raises(KeyboardInterrupt):
         rows.evaluate(fcm(3), X[:2], "labels")
     late[0](1000)

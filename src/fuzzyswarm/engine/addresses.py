@@ -13,17 +13,17 @@ class Source(NamedTuple):
     """Rows in memory, by address, so that one compiled kernel serves every array layout."""
 
     address: int
-    rows: int
+    n_samples: int
     row_stride: int
     column_stride: int
     #: 0 if every row weighs 1.
-    weights_address: int
+    sample_weight_address: int
 
     @classmethod
     def of(cls, X: Array, weights: Array | None = None) -> "Source":
         row_stride, column_stride = (stride // X.itemsize for stride in X.strides)
-        weights_address = 0 if weights is None else address_of(weights)
-        return cls(address_of(X), len(X), row_stride, column_stride, weights_address)
+        sample_weight_address = 0 if weights is None else address_of(weights)
+        return cls(address_of(X), len(X), row_stride, column_stride, sample_weight_address)
 
 
 class Outputs(NamedTuple):
@@ -36,3 +36,12 @@ class Outputs(NamedTuple):
     distances: int = 0
     memberships: int = 0
     grades: int = 0
+
+
+class Ahead(NamedTuple):
+    """The cells to prefetch: a later SIMD block's, a vector's worth at each step."""
+
+    address: int
+    step: int
+    #: The bytes from one SIMD block to the next.
+    span: int

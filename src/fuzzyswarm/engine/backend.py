@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from fuzzyswarm.engine.distances import find_fault
 from fuzzyswarm.engine.layout import (
-    FIRST_STATISTIC,
     NON_FINITE,
     OBJECTIVE,
     SCORE,
@@ -18,8 +18,9 @@ from fuzzyswarm.engine.layout import (
     Model,
     SufficientStatistics,
     lay_out,
+    rule_statistics,
 )
-from fuzzyswarm.engine.solver import adopt, advance_once, begin
+from fuzzyswarm.engine.solver import accept_proposal, advance_once, start_solver
 from fuzzyswarm.engine.solver_state import CONVERGED, ENDED, STATE, STEPS, SolverState, Stop
 from fuzzyswarm.exceptions import UnreadableRowError
 
@@ -46,7 +47,7 @@ class Fit(NamedTuple):
 
     @property
     def centers(self) -> Array:
-        return self.state[:, : self.model.distance.columns]
+        return self.state[:, : self.model.distance.n_features]
 
     @property
     def parameters(self) -> dict[str, Array]:
@@ -62,12 +63,15 @@ class Score(NamedTuple):
 
     objective: float
     silhouette: float
-    #: A line for each of the rule's tallies. The first holds the clusters' sizes.
+    #: A line for each of the rule's statistics. The first holds the clusters' sizes.
     statistics: Array
 
 
 class Backend(ABC):
-    """A table of float32 or float64 rows with optional weights. NaN marks a missing cell."""
+    """A table of float32 or float64 rows with optional sample weights. NaN marks a missing cell.
+
+    A back end writes the four abstract methods, and inherits the solver's loop and the errors.
+    """
 
     shape: tuple[int, int]
     dtype: Any
@@ -79,14 +83,14 @@ class Backend(ABC):
 
     @abstractmethod
     def total(self, model: Model, state: Array, mode: int) -> Array:
-        """Return the totals of one pass in the mode SUM, or in SCORE at least its tallies."""
+        """Return the totals of one pass in the mode SUM, or in SCORE those before the moments."""
 
     @abstractmethod
     def evaluate(self, model: Model, state: Array, *names: str) -> list[Any]:
         """Return the named `OUTPUTS` of every row, as this back end's own arrays.
 
-        Distances are the geometry's own, so squared for the Euclidean one. The nearest and second
-        distances are those that the rule has adjusted.
+        Distances are as the pass computes them, so Euclidean ones are squared. The nearest and
+        second distances are those that the rule has adjusted.
         """
 
     @abstractmethod
@@ -99,33 +103,37 @@ class Backend(ABC):
     ) -> tuple[Array, Array]:
         """Return the rising positions and the distances of rows further than this from any centre.
 
-        Of more than `most`, return the furthest. A row that cannot be read counts as furthest.
+        Of more than `most`, return the furthest. A non-finite distance counts as furthest.
         """
 
-    def mapped(self, function: Callable[[Array], Array], columns: int) -> "Backend":
+    def mapped(self, function: Callable[[Array], Array], n_features: int) -> "Backend":
         """Return the rows, with their weights, as a function of NumPy blocks turns them."""
         raise NotImplementedError
 
-    def room_for(self, names: Sequence[str], clusters: int) -> list[Array]:
-        """Return an empty NumPy array for each of the named descriptions."""
+    def empty_outputs(
+        self, names: Sequence[str], n_samples: int, n_clusters: int, xp: Any = np
+    ) -> list[Any]:
+        """Return an empty array, from the library `xp`, for each of the named `OUTPUTS`."""
         return [
-            np.empty((self.shape[0], clusters)[:dimensions], dtype or self.dtype, order="F")
+            xp.empty((n_samples, n_clusters)[:dimensions], dtype or self.dtype, order="F")
             for dtype, dimensions in map(OUTPUTS.__getitem__, names)
         ]
 
     def host_weights(self) -> Array | None:
         return None if self.weights is None else np.asarray(self.weights)
 
-    def sums(self, model: Model, state: Array, mode: int = SUM) -> SufficientStatistics:
+    def sufficient_statistics(
+        self, model: Model, state: Array, mode: int = SUM
+    ) -> SufficientStatistics:
         totals = self.total(model, state, mode)
         if totals[NON_FINITE]:
             self.refuse(model, state)
         return SufficientStatistics(lay_out(model, len(state)), totals)
 
     def score(self, model: Model, state: Array) -> Score:
-        layout, totals = self.sums(model, state, SCORE)
-        tallies = totals[FIRST_STATISTIC : layout.first_moment].reshape(layout.tallies, -1)
-        return Score(float(totals[OBJECTIVE]), float(totals[SILHOUETTE] / totals[WEIGHT]), tallies)
+        layout, totals = self.sufficient_statistics(model, state, SCORE)
+        silhouette = float(totals[SILHOUETTE] / totals[WEIGHT])
+        return Score(float(totals[OBJECTIVE]), silhouette, rule_statistics(layout, totals))
 
     def minimize(
         self,
@@ -137,10 +145,10 @@ class Backend(ABC):
     ) -> Fit:
         """Update the state until `stop` says so, telling `report` the steps made now and then."""
         layout = lay_out(model, len(state))
-        solver = begin(layout, state, stop, model.descends, self.dtype)
+        solver = start_solver(layout, state, stop, model.descends, self.dtype)
         while not solver.status[ENDED]:
             if update:
-                adopt(model, *update(self, model, solver.states[STATE]), solver)
+                accept_proposal(model, *update(self, model, solver.states[STATE]), solver)
             else:
                 self.advance(model, solver)
             if report:
@@ -150,9 +158,9 @@ class Backend(ABC):
         return Fit(model, solver.states[STATE].copy(), history, bool(converged))
 
     def advance(self, model: Model, solver: SolverState) -> None:
-        """Take a course on by one pass or more."""
-        sums = self.sums(model, solver.states[STATE])
-        advance_once(model.distance, model.rule, sums, solver)
+        """Make one iteration or more: a pass, and then the update."""
+        statistics = self.sufficient_statistics(model, solver.states[STATE])
+        advance_once(model.distance, model.rule, statistics, solver)
 
     def refuse(self, model: Model, state: Array) -> NoReturn:
         """Raise an error that names a row whose distances are not finite, and the cause."""
@@ -173,8 +181,19 @@ class Backend(ABC):
         if np.isinf(row[column]):
             return column, "the value is infinite (inf)"
         too_large = column, f"{row[column]:g} is too large to be squared in {self.dtype}"
-        return getattr(model.distance, "find_fault", lambda _: None)(row) or too_large
+        return find_fault(model.distance, row) or too_large
 
 
-#: An update that compiled code does not make. It returns its pass's sums, and the next state.
+#: An update that compiled code does not make. It returns its pass's statistics, and the next state.
 Update = Callable[[Backend, Model, Array], tuple[SufficientStatistics, Array]]
+
+
+def keep_farthest(parts: list[tuple[Array, Array]], most: int) -> tuple[Array, Array]:
+    """Join lists of positions and distances, and keep the furthest. NaN is furthest of all."""
+    positions, distances = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    if len(positions) <= most:
+        return positions, distances
+    closeness = -np.nan_to_num(distances, nan=np.inf, posinf=np.inf)
+    candidates = np.flatnonzero(closeness <= np.partition(closeness, most - 1)[most - 1])
+    kept = np.sort(candidates[np.argsort(closeness[candidates], kind="stable")[:most]])
+    return positions[kept], distances[kept]

@@ -8,25 +8,25 @@ from fuzzyswarm.engine.compiling import kernel
 from fuzzyswarm.engine.cpu import pool
 from fuzzyswarm.engine.cpu.sweep import Job, sweep
 from fuzzyswarm.engine.layout import (
-    FIRST_STATISTIC,
     ITERATE,
     OBJECTIVE,
     SCORE,
     Array,
     Model,
     SufficientStatistics,
+    rule_statistics,
 )
 from fuzzyswarm.engine.local import LocalBackend
 from fuzzyswarm.engine.rules import with_settings
 from fuzzyswarm.engine.simd.atomics import atomic_add, atomic_read
-from fuzzyswarm.engine.solver import advance, begin
+from fuzzyswarm.engine.solver import advance, start_solver
 from fuzzyswarm.engine.solver_state import ENDED, STATE, SolverState, Stop
 
-_TAKEN, _DONE = 0, 8
+_TAKEN, _DONE = 0, 8  # counters of fits, a cache line apart so that threads do not fight over one
 
 
 class Batch(NamedTuple):
-    """Where each fit ended, and its objective and tallies there."""
+    """Where each fit ended, and its objective and statistics there."""
 
     states: Array
     objectives: Array
@@ -56,15 +56,8 @@ def _work_each(
         while mode == ITERATE:
             mode = SCORE if solver.status[ENDED] else ITERATE
             own = Job(distance, rule, layout, tiling, source, outputs, mode)
-            sweep(
-                own,
-                solver.states[STATE],
-                np.intp(0),
-                source.rows,
-                scratch,
-                totals[fit],
-                False,
-            )
+            state = solver.states[STATE]
+            sweep(own, state, np.intp(0), source.n_samples, scratch, totals[fit], False)
             if mode == ITERATE:
                 advance(distance, rule, SufficientStatistics(layout, totals[fit]), solver)
         for place in range(states.shape[1]):
@@ -76,21 +69,20 @@ def _work_each(
 
 
 def minimize_each(
-    rows: LocalBackend, model: Model, states: Array, stop: Stop, settings: Array | None = None
+    backend: LocalBackend, model: Model, states: Array, stop: Stop, settings: Array | None = None
 ) -> Batch:
     """Run a fit from each state. A line of `settings` gives one fit's rule its own parameters."""
-    count, job = len(states), rows.job(model, states.shape[1], ITERATE)
-    lines = np.zeros((count, 0)) if settings is None else np.array(settings, np.float64, order="C")
-    ends = np.array(states, np.float64, order="C").reshape(count, -1)
-    totals, counters = np.empty((count, job.layout.size)), pool.new_counters()
+    n_fits, job = len(states), backend.job(model, states.shape[1], ITERATE)
+    lines = np.zeros((n_fits, 0)) if settings is None else np.array(settings, np.float64, order="C")
+    ends = np.array(states, np.float64, order="C").reshape(n_fits, -1)
+    totals, counters = np.empty((n_fits, job.layout.size)), pool.new_counters()
 
     def task(patience: int) -> None:
-        solver = begin(job.layout, states[0], stop, model.descends, rows.dtype)
-        scratch = np.empty(job.tiling.size, rows.dtype)
+        solver = start_solver(job.layout, states[0], stop, model.descends, backend.dtype)
+        scratch = np.empty(job.tiling.size, backend.dtype)
         _work_each(job, solver, lines, ends, totals, counters, scratch, patience < 0)
 
-    pool.with_helpers(task, min(rows.threads, count))
-    tallies = totals[:, FIRST_STATISTIC : job.layout.first_moment].reshape(
-        count, -1, states.shape[1]
+    pool.run_in_threads(task, min(backend.threads, n_fits))
+    return Batch(
+        ends.reshape(states.shape), totals[:, OBJECTIVE], rule_statistics(job.layout, totals)
     )
-    return Batch(ends.reshape(states.shape), totals[:, OBJECTIVE], tallies)

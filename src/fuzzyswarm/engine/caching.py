@@ -87,7 +87,8 @@ class _Cache(caching.FunctionCache):
         super().__init__(function)
         # Numba's own stamp misses a change to a callee in another file.
         sources = self._impl.locator.get_source_stamp(), _source_digest()
-        stamp = repr((sources, numba.__version__, llvmlite.__version__)).encode()
+        compiler = numba.__version__, llvmlite.__version__, numba.config.BOUNDSCHECK
+        stamp = repr((sources, compiler)).encode()
         self._cache_file = _Files(Path(self.cache_path, self._impl.filename_base), stamp)
 
     def _stamp_covers(self, signature: Any) -> bool:

@@ -3,12 +3,12 @@
 import logging
 import os
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir
 from llvmlite.binding import ffi
-from numba import njit, types
+from numba import TypingError, from_dtype, njit, types
 from numba.core import cgutils, event
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
@@ -23,6 +23,8 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 #: Each function that any back end may compile, with the function that picks its body by type.
 PORTABLE: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
+#: The names of the hooks, under the name of their first argument.
+HOOKS: dict[str, set[str]] = {"distance": set(), "rule": set()}
 
 
 def kernel(function: Function) -> Function:
@@ -42,16 +44,26 @@ def callback(signature: Any, function: Callable[..., int]) -> Any:
     return compiled
 
 
-@intrinsic
-def call_back(typing: Any, address: Any, *arguments: Any) -> Any:
-    """Call the `callback` at an address."""
+def by_address(function: Callable[..., int], types_for: Callable[[Any], Any]) -> tuple[Any, Any]:
+    """Return `address_for(dtype)`, and `call(address, *arguments)` for compiled code.
+
+    `types_for` gives the arguments' types for a type of float. A call is checked as it is compiled.
+    """
+    compiled = cache(lambda dtype: callback(types.intp(*types_for(from_dtype(dtype))), function))
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         passed = cgutils.unpack_tuple(builder, values[1])
         kind = ir.FunctionType(cgutils.intp_t, [value.type for value in passed])
         return builder.call(builder.inttoptr(values[0], kind.as_pointer()), passed)
 
-    return types.intp(types.intp, types.StarArgTuple.from_types(arguments)), emit
+    @intrinsic
+    def call(typing: Any, address: Any, *arguments: Any) -> Any:
+        given, taken = tuple(map(types.unliteral, arguments)), types_for(types.float64)
+        if given not in (taken, types_for(types.float32)):
+            raise TypingError(f"{function.__name__} takes {taken}, but is called with {given}.")
+        return types.intp(types.intp, types.StarArgTuple.from_types(given)), emit
+
+    return lambda dtype: int(compiled(dtype).address), call
 
 
 @intrinsic
@@ -85,9 +97,9 @@ def inlined(function: Function) -> Function:
 
 
 def portable(function: Function, on_cpu: Function | None = None) -> Function:
-    """Mark maths that every back end shares. It may call only portable functions.
+    """Mark a function that every back end shares. It may call only portable functions.
 
-    `on_cpu` is the same maths in an order that suits the CPU better.
+    `on_cpu` is the same arithmetic in an order that suits the CPU better.
     """
     PORTABLE.append((function, lambda *arguments: function))
     return _register(function, lambda *arguments: on_cpu or function)
@@ -96,8 +108,8 @@ def portable(function: Function, on_cpu: Function | None = None) -> Function:
 def hook(default: Function) -> Function:
     """Call the first argument's method of this name, or this body if it has none.
 
-    The first argument is a NamedTuple. Its class is part of its Numba type, so the choice is
-    made while compiling, and the result can still be cached.
+    The first argument is the `distance` or the `rule`. Its class is part of its Numba type, so the
+    choice is made while compiling, and the result can still be cached.
     """
 
     @wraps(default)
@@ -107,6 +119,7 @@ def hook(default: Function) -> Function:
     def choose(*types: Any) -> Any:
         return getattr(types[0].instance_class, default.__name__, default)
 
+    HOOKS[default.__code__.co_varnames[0]].add(default.__name__)
     PORTABLE.append((call, choose))
     return cast(Function, _register(call, choose))
 

@@ -1,17 +1,19 @@
-"""The geometry in which each cluster has its own shape, and the pass that sums their scatter."""
+"""The Mahalanobis distance, and the inner loops that sum each cluster's scatter."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fuzzyswarm.engine.compiling import call_back, inlined, routine
-from fuzzyswarm.engine.cpu.tiles import Ahead, Tile, strip_of
+from fuzzyswarm.engine.addresses import Ahead
+from fuzzyswarm.engine.compiling import inlined, routine
+from fuzzyswarm.engine.cpu.products import add_products
+from fuzzyswarm.engine.cpu.tiles import Tile, simd_block_of
 from fuzzyswarm.engine.layout import Array, Parameter, Space, SufficientStatistics, whole_registers
 from fuzzyswarm.engine.numbers import Number, like, maximum, where
 from fuzzyswarm.engine.simd.memory import Pointer, data_of, shifted
 from fuzzyswarm.engine.simd.shuffles import lane_bits
 
-_MOST_FILLING_STEPS = 16
+_MOST_FILLING_STEPS = 16  # bounds the cost of a row: up to this many missing cells are exact
 _BAND = 64  # lines that are transposed at once, within the cache
 
 
@@ -55,15 +57,15 @@ def _multiply(matrix: Pointer, vector: Pointer, size: int, product: Pointer) -> 
 
 
 @routine
-def _fill_holes(
-    precision: Pointer, masks: Pointer, size: int, holes: Number, gaps: Pointer, spare: Pointer
+def _impute_missing(
+    precision: Pointer, masks: Pointer, size: int, n_missing: Number, gaps: Pointer, spare: Pointer
 ) -> None:
     """Give each missing gap the value that is likeliest beside the others.
 
-    That value minimises the distance. Conjugate gradients reach it in a step for each hole.
+    That value minimises the distance. Conjugate gradients reach it in a step for each such cell.
     """
     product, residual, direction = spare, shifted(spare, size), shifted(spare, 2 * size)
-    square = zero = like(holes, 0)
+    square = zero = like(n_missing, 0)
     for column in range(size):
         gaps[column] = where(masks[column] > 0, gaps[column], zero)
     _multiply(precision, gaps, size, product)
@@ -73,10 +75,10 @@ def _fill_holes(
         )
         square += residual[column] * residual[column]
     for step in range(_MOST_FILLING_STEPS):
-        if not lane_bits(holes > step):
+        if not lane_bits(n_missing > step):
             break
         curvature = _multiply(precision, direction, size, product)
-        goes_on = (holes > step) & (curvature > 0)
+        goes_on = (n_missing > step) & (curvature > 0)
         length, next_square = where(goes_on, square / curvature, zero), zero
         for column in range(size):
             gaps[column] += length * direction[column]
@@ -89,60 +91,62 @@ def _fill_holes(
 
 @inlined
 def _gaps_of(tile: Tile, s: int, j: int) -> Pointer:
-    """Return a strip's gaps from one centre, then a line of ones. Working space lies before."""
-    lines = tile.layout.columns + 1
-    working = (tile.most_strips + 3) * whole_registers(lines)
-    return shifted(tile.spare, working + (s * tile.layout.clusters + j) * lines)
+    """Return a SIMD block's gaps from one centre, then ones. Working space lies before."""
+    lines = tile.layout.n_features + 1
+    working = (tile.most_simd_blocks + 3) * whole_registers(lines)
+    return shifted(tile.spare, working + (s * tile.layout.n_clusters + j) * lines)
 
 
 class Mahalanobis(NamedTuple):
-    """Squared distance under a cluster's own precision matrix, which is its shape in the state."""
+    """Squared distance under a cluster's own precision matrix, which the state holds."""
 
-    columns: int
+    n_features: int
 
     def space(self) -> Space:
-        lines = self.columns + 1
+        lines = self.n_features + 1
         padded = whole_registers(lines)
-        precisions = (Parameter("precisions", (self.columns, self.columns)),)
+        precisions = (Parameter("precisions", (self.n_features, self.n_features)),)
         return Space(
-            self.columns, smooth=False, parameters=precisions, extra=lines * padded, spare=padded
+            self.n_features, smooth=False, parameters=precisions, extra=lines * padded, spare=padded
         )
 
-    def measure_strip(
-        self, tile: Tile, s: int, holed: bool, distances: Pointer, ahead: Ahead
+    def write_distances(
+        self, tile: Tile, s: int, has_missing: bool, distances: Pointer, ahead: Ahead
     ) -> None:
-        size, strip = self.columns, strip_of(tile, s)
-        masks, holes = shifted(strip, size + 1), like(strip[0], 0)
-        for column in range(size if holed else 0):
-            holes += where(masks[column] > 0, like(holes, 0), 1)
-        for j in range(tile.layout.clusters):
+        size, simd_block = self.n_features, simd_block_of(tile, s)
+        masks, n_missing = shifted(simd_block, size + 1), like(simd_block[0], 0)
+        for column in range(size if has_missing else 0):
+            n_missing += where(masks[column] > 0, like(n_missing, 0), 1)
+        for j in range(tile.layout.n_clusters):
             center, gaps = shifted(tile.centers, j * tile.center_stride), _gaps_of(tile, s, j)
             for column in range(size):
-                gaps[column] = strip[column] - center[column]
-            gaps[size] = like(holes, 1)
-            if holed:
-                _fill_holes(shifted(center, size), masks, size, holes, gaps, tile.spare)
+                gaps[column] = simd_block[column] - center[column]
+            gaps[size] = like(n_missing, 1)
+            if has_missing:
+                _impute_missing(shifted(center, size), masks, size, n_missing, gaps, tile.spare)
             square = _quadratic(shifted(center, size), gaps, size)
-            distances[j] = maximum(like(holes, 0), square * (size / (size - holes)))
+            distances[j] = maximum(like(n_missing, 0), square * (size / (size - n_missing)))
 
-    def advance(self, rule: Any, sums: SufficientStatistics, solver: Any) -> None:
+    def advance(self, rule: Any, statistics: SufficientStatistics, solver: Any) -> None:
         """Leave the update to Python."""
 
-    def gather(
-        self, tile: Tile, strips: int, holed_strips: int, totals: Array, ahead: Ahead
+    def accumulate(
+        self, tile: Tile, n_simd_blocks: int, missing_bits: int, totals: Array, ahead: Ahead
     ) -> None:
-        layout, lines = tile.layout, self.columns + 1
+        layout, lines = tile.layout, self.n_features + 1
         padded, weighted = whole_registers(lines), tile.spare
-        for j in range(layout.clusters):
-            for s in range(strips):
-                pull, gaps = tile.pulls[s * layout.pulls + j], _gaps_of(tile, s, j)
+        for j in range(layout.n_clusters):
+            for s in range(n_simd_blocks):
+                weight, gaps = tile.weights[s * layout.weight_stride + j], _gaps_of(tile, s, j)
                 for line in range(padded):
                     weighted[s * padded + line] = (
-                        pull * gaps[line] if line < lines else like(pull, 0)
+                        weight * gaps[line] if line < lines else like(weight, 0)
                     )
-            sums = shifted(data_of(totals), layout.first_extra + j * lines * padded)
-            gaps = _gaps_of(tile, 0, j), layout.clusters * lines, lines
-            call_back(tile.products, *gaps, weighted, padded, lines, strips, sums, True, ahead)
+            scatter = shifted(data_of(totals), layout.first_extra + j * lines * padded)
+            gaps = _gaps_of(tile, 0, j), layout.n_clusters * lines, lines
+            add_products(
+                tile.products, *gaps, weighted, padded, lines, n_simd_blocks, scatter, True, ahead
+            )
 
 
 class Scatter(NamedTuple):
@@ -165,12 +169,12 @@ def mirrored(matrices: Array) -> Array:
     return matrices
 
 
-def scatter_of(sums: SufficientStatistics, centers: Array) -> Scatter:
+def scatter_of(statistics: SufficientStatistics, centers: Array) -> Scatter:
     """Read a pass that was made with these centres. A cluster with no weight keeps its centre."""
-    count, size = centers.shape
-    moments = sums.totals[sums.layout.first_extra :].reshape(count, size + 1, -1)
-    masses, pulls = moments[:, size, size], moments[:, size, :size]
-    steps = pulls / np.where(masses > 0, masses, 1)[:, None]
-    squares = steps[:, :, None] * pulls[:, None, :]
+    n_clusters, size = centers.shape
+    moments = statistics.totals[statistics.layout.first_extra :].reshape(n_clusters, size + 1, -1)
+    masses, offsets = moments[:, size, size], moments[:, size, :size]
+    steps = offsets / np.where(masses > 0, masses, 1)[:, None]
+    squares = steps[:, :, None] * offsets[:, None, :]
     np.subtract(moments[:, :size, :size], squares, out=squares)
     return Scatter(masses, centers + steps, mirrored(squares))

@@ -1,4 +1,4 @@
-"""The back end for a Dask array, on the current scheduler. Only centres and sums travel."""
+"""The back end for a Dask array, on the current scheduler. Only centres and totals travel."""
 
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -13,7 +13,7 @@ from fuzzyswarm.engine.chunked import ChunkedBackend, counting_from
 from fuzzyswarm.engine.layout import Array, Model
 from fuzzyswarm.engine.local import LocalBackend
 
-_JOINED_AT_ONCE = 32
+_JOINED_AT_ONCE = 32  # results in one task: few to hold at once, and a shallow tree
 
 
 class _Call:
@@ -123,8 +123,8 @@ class DaskBackend(ChunkedBackend):
             [_typed(X, self.dtype) for X in dask.compute(*taken, optimize_graph=False)]
         )
 
-    def mapped(self, function: Callable[[Array], Array], columns: int) -> Backend:
-        dtype, chunks = self.dtype, (self.X.chunks[0], (columns,))
+    def mapped(self, function: Callable[[Array], Array], n_features: int) -> Backend:
+        dtype, chunks = self.dtype, (self.X.chunks[0], (n_features,))
         meta = np.empty((0, 0), dtype)
         X = self.X.map_blocks(lambda X: function(_typed(X, dtype)), chunks=chunks, meta=meta)
         return DaskBackend(X, self.weights, self._is_shuffled)

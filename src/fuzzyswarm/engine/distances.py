@@ -1,8 +1,4 @@
-"""Geometries: how distance is measured, and which centre lies nearest to a set of rows.
-
-A geometry is a NamedTuple with a `columns` field and a `space` method. It overrides those hooks
-below in which it differs from the Euclidean one.
-"""
+"""The hooks of a distance, whose defaults are Euclidean, and three distances."""
 
 import math
 from typing import Any, NamedTuple
@@ -35,54 +31,59 @@ def finish(distance: Any, total: Number) -> Number:
 
 
 @hook
-def settle(distance: Any, means: Any) -> None:
+def center_from_means(distance: Any, means: Any) -> None:
     """Turn the weighted means of lifted rows into their centre, in place."""
 
 
+@hook
 def embed(distance: Any, X: Array) -> Array:
-    """Return points whose Euclidean distances are near the geometry's, for searches to run on.
-
-    A cell that the geometry cannot take becomes NaN.
-    """
-    return X if not hasattr(distance, "embed") else distance.embed(X)
+    """Return points for searches, with like Euclidean distances. An invalid cell becomes NaN."""
+    return X
 
 
+@hook
 def unembed(distance: Any, points: Array) -> Array:
-    return points if not hasattr(distance, "unembed") else distance.unembed(points)
+    """Return the centres that embedded points stand for."""
+    return points
+
+
+@hook
+def find_fault(distance: Any, row: Array) -> tuple[int | None, str] | None:
+    """Return the column and the reason, if this distance is not defined for the row."""
 
 
 class Euclidean(NamedTuple):
     """Squared Euclidean distance."""
 
-    columns: int
+    n_features: int
 
     def space(self) -> Space:
-        return Space(self.columns)
+        return Space(self.n_features)
 
 
 class Jeffreys(NamedTuple):
     """The Jeffreys divergence of positive rows. Lifting appends the logarithms."""
 
-    columns: int
+    n_features: int
 
     def space(self) -> Space:
-        return Space(2 * self.columns, shiftable=False, smooth=False, squared=False)
+        return Space(2 * self.n_features, shiftable=False, smooth=False, squared=False)
 
     def lift(self, row: Any) -> None:
-        for column in range(self.columns):
-            row[self.columns + column] = log2(row[column]) * _LN_2
+        for column in range(self.n_features):
+            row[self.n_features + column] = log2(row[column]) * _LN_2
 
     def term(self, row: Any, center: Any, column: int) -> Number:
-        logarithm = self.columns + column
+        logarithm = self.n_features + column
         return (row[column] - center[column]) * (row[logarithm] - center[logarithm])
 
     def finish(self, total: Number) -> Number:
         return abs(total)  # rounding can turn the sign of a row on its centre
 
-    def settle(self, means: Any) -> None:
+    def center_from_means(self, means: Any) -> None:
         # With a and g the arithmetic and geometric means, the centre is a / W(e a / g).
-        for column in range(self.columns):
-            target = 1 + math.log(means[column]) - means[self.columns + column]
+        for column in range(self.n_features):
+            target = 1 + math.log(means[column]) - means[self.n_features + column]
             lambert = target
             for _ in range(8):  # Newton's method on W + ln W = target
                 lambert *= (1 + target - math.log(lambert)) / (1 + lambert)
@@ -107,40 +108,40 @@ class Angular(NamedTuple):
     Lifted rows have the length √½, at which their squared distance is just that.
     """
 
-    columns: int
+    n_features: int
     centred: int
 
     def space(self) -> Space:
-        return Space(self.columns, shiftable=False, squared=False)
+        return Space(self.n_features, shiftable=False, squared=False)
 
     def lift(self, row: Any) -> None:
         zero = like(row[0], 0)
         present = total = square = zero
         # From a cell of the row's own, so that a flat row comes to exactly 0 and is refused.
         anchor = zero
-        for column in range(self.columns if self.centred else 0):
+        for column in range(self.n_features if self.centred else 0):
             anchor = where(row[column] == row[column], row[column], anchor)
-        for column in range(self.columns):
+        for column in range(self.n_features):
             known = row[column] == row[column]
             present += where(known, like(zero, 1), zero)
             total += where(known, row[column] - anchor, zero)
         mean = total / present if self.centred else zero
-        for column in range(self.columns):
+        for column in range(self.n_features):
             row[column] = row[column] - anchor - mean
             square += where(row[column] == row[column], row[column] * row[column], zero)
-        factor = sqrt(present / (square * (2 * self.columns)))
+        factor = sqrt(present / (square * (2 * self.n_features)))
         factor = where(square < like(zero, np.inf), factor, like(zero, np.nan))
-        for column in range(self.columns):
+        for column in range(self.n_features):
             row[column] *= factor
 
-    def settle(self, means: Any) -> None:
+    def center_from_means(self, means: Any) -> None:
         level = square = 0.0
-        for column in range(self.columns if self.centred else 0):
-            level += means[column] / self.columns
-        for column in range(self.columns):
+        for column in range(self.n_features if self.centred else 0):
+            level += means[column] / self.n_features
+        for column in range(self.n_features):
             means[column] -= level
             square += means[column] ** 2
-        for column in range(self.columns):
+        for column in range(self.n_features):
             means[column] /= math.sqrt(square)
 
     def embed(self, X: Array) -> Array:
@@ -157,7 +158,7 @@ class Angular(NamedTuple):
     def unembed(self, points: Array) -> Array:
         # Rows that cancel, as those of one cluster around the origin can, favour no direction.
         directions = self.embed(points)
-        return np.where(np.isnan(directions), self.embed(np.eye(1, self.columns)), directions)
+        return np.where(np.isnan(directions), self.embed(np.eye(1, self.n_features)), directions)
 
     def find_fault(self, row: Array) -> tuple[None, str] | None:
         if np.nanmax(row) == np.nanmin(row) and (self.centred or np.nanmax(row) == 0):

@@ -1,24 +1,25 @@
-"""What a pass computes, and where each number lies."""
+"""What a model asks of a pass, and where the pass keeps each number."""
 
 import math
 from collections.abc import Mapping
-from functools import lru_cache
-from typing import Any, NamedTuple
+from difflib import get_close_matches
+from functools import cache, lru_cache
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fuzzyswarm.engine.compiling import give_unique_name, portable
+from fuzzyswarm.engine.compiling import HOOKS, give_unique_name, portable
 
 Array = np.ndarray[Any, Any]
 
 # What a pass does.
 EVALUATE = 0  # write values for each row
-SCORE = 1  # sum the objective and the tallies, with the sizes, the weight and the silhouette
+SCORE = 1  # sum the objective and the rule's statistics, with the sizes and the silhouette
 SUM = 2  # sum all that an update needs
 ITERATE = 3  # sum and update, until the fit ends
 
-# The head of a pass's totals. The tallies follow, cluster sizes first, then the moments,
-# then any histograms, then a geometry's own sums.
+# A pass returns one float64 array, its totals, which starts with these. The rule's statistics
+# follow, cluster sizes first, then the moments, then any histograms, then a distance's own sums.
 OBJECTIVE, NON_FINITE, WEIGHT, SILHOUETTE, FIRST_STATISTIC = range(5)
 SIZE = 0
 
@@ -37,7 +38,7 @@ def size_of(parameters: tuple[Parameter, ...]) -> int:
 class Needs(NamedTuple):
     """What a rule asks of the engine."""
 
-    #: Weighted means of the rows, for each cluster.
+    #: Weighted means of the rows for each cluster, each with its own set of weights, or plane.
     planes: int = 1
     #: Sums for each cluster, counting its size.
     statistics: int = 1
@@ -51,7 +52,7 @@ class Needs(NamedTuple):
 
 
 class Space(NamedTuple):
-    """What a geometry asks of the engine."""
+    """What a distance asks of the engine."""
 
     #: A row's length once it is lifted.
     width: int
@@ -69,11 +70,29 @@ class Space(NamedTuple):
     spare: int = 0
 
 
+class Distance(Protocol):
+    """A NamedTuple of numbers. It overrides the hooks in which it is not Euclidean."""
+
+    @property
+    def n_features(self) -> int: ...
+
+    def space(self) -> Space: ...
+
+
+class MembershipRule(Protocol):
+    """A NamedTuple of numbers. It overrides the hooks in which it is not fuzzy c-means."""
+
+    @property
+    def m(self) -> float: ...
+
+    def needs(self) -> Needs: ...
+
+
 class Model(NamedTuple):
     """A method: how distance is measured, and how distances become weights."""
 
-    distance: Any
-    rule: Any
+    distance: Distance
+    rule: MembershipRule
 
     @property
     def descends(self) -> bool:
@@ -90,30 +109,50 @@ class Model(NamedTuple):
 
     def unpack(self, state: Array) -> dict[str, Array]:
         """Return the cluster parameters in a state, by name."""
-        parameters, end = {}, self.distance.columns
+        parameters, end = {}, self.distance.n_features
         for name, shape in self.parameters:
             start, end = end, end + math.prod(shape)
             parameters[name] = state[:, start:end].reshape(-1, *shape)
         return parameters
 
 
-class Layout(NamedTuple):
-    """The sizes of one pass. A state has a line for each cluster: centre, shape, traits."""
+@cache
+def _prepare_classes(distance: type, rule: type) -> None:
+    """Check both classes against their protocols, and give them names of their own."""
+    for kind, role, protocol in ((distance, "distance", Distance), (rule, "rule", MembershipRule)):
+        required = [name for name in vars(protocol) if name[0] != "_"]
+        known = sorted({*required, *HOOKS[role]})
+        # A misspelt hook would never be called, and the method would be plain FCM.
+        for name in dir(kind):
+            is_own = name[0] != "_" and not hasattr(tuple, name)
+            if is_own and callable(getattr(kind, name)) and name not in known:
+                hint = "".join(f" Did you mean {one}?" for one in get_close_matches(name, known, 1))
+                raise TypeError(
+                    f"{kind.__name__}.{name} is no hook of a {role}.{hint} "
+                    f"A {role} may define {', '.join(known)}."
+                )
+        if not all(hasattr(kind, name) for name in (*required, "_fields")):
+            raise TypeError(f"{kind.__name__} must be a NamedTuple with {' and '.join(required)}.")
+        give_unique_name(kind)
 
-    clusters: int
-    columns: int
+
+class Layout(NamedTuple):
+    """The sizes of one pass. A state has a line for each cluster: its centre, then parameters."""
+
+    n_clusters: int
+    n_features: int
     width: int
-    shapes: int
-    #: All the numbers after a centre, its shape among them.
-    traits: int
+    #: The numbers after a centre: the distance's, which come first, and all of them.
+    n_distance_parameters: int
+    n_parameters: int
     shiftable: int
     spare: int
-    #: Planes times clusters, and the same rounded up to whole registers.
-    pulled: int
-    pulls: int
-    tallies: int
-    #: Moments: a line of `pulls` sums for each lifted column, then for the weights of whole
-    #: rows, then for each column's weights in rows that have holes.
+    #: A row's weights (planes times clusters), and the same rounded up to whole registers.
+    n_weights: int
+    weight_stride: int
+    n_statistics: int
+    #: Moments: a line of `weight_stride` weighted sums for each lifted column, then for the
+    #: weights of complete rows, then for each column's weights in rows with missing cells.
     first_moment: int
     bins: int
     first_bin: int
@@ -128,33 +167,34 @@ def whole_registers(count: int) -> int:
 
 
 @lru_cache(maxsize=1024)
-def _lay_out(needs: Needs, space: Space, clusters: int, columns: int) -> Layout:
-    pulls = whole_registers(needs.planes * clusters)
-    first_moment = FIRST_STATISTIC + needs.statistics * clusters
-    first_bin = first_moment + (space.width + 1 + columns) * pulls
+def _lay_out(needs: Needs, space: Space, n_clusters: int, n_features: int) -> Layout:
+    weight_stride = whole_registers(needs.planes * n_clusters)
+    first_moment = FIRST_STATISTIC + needs.statistics * n_clusters
+    first_bin = first_moment + (space.width + 1 + n_features) * weight_stride
     return Layout(
-        clusters=clusters,
-        columns=columns,
+        n_clusters=n_clusters,
+        n_features=n_features,
         width=space.width,
-        shapes=size_of(space.parameters),
-        traits=size_of(space.parameters + needs.parameters),
+        n_distance_parameters=size_of(space.parameters),
+        n_parameters=size_of(space.parameters + needs.parameters),
         spare=space.spare,
         shiftable=int(space.shiftable),
-        pulled=needs.planes * clusters,
-        pulls=pulls,
-        tallies=needs.statistics,
+        n_weights=needs.planes * n_clusters,
+        weight_stride=weight_stride,
+        n_statistics=needs.statistics,
         first_moment=first_moment,
         bins=needs.bins,
         first_bin=first_bin,
-        first_extra=first_bin + needs.bins * clusters,
-        size=first_bin + (needs.bins + space.extra) * clusters,
+        first_extra=first_bin + needs.bins * n_clusters,
+        size=first_bin + (needs.bins + space.extra) * n_clusters,
     )
 
 
-def lay_out(model: Model, clusters: int) -> Layout:
-    for part in model:  # Every pass is laid out before it reaches compiled code.
-        give_unique_name(type(part))
-    return _lay_out(model.rule.needs(), model.distance.space(), clusters, model.distance.columns)
+def lay_out(model: Model, n_clusters: int) -> Layout:
+    _prepare_classes(type(model[0]), type(model[1]))  # every pass comes here before compiled code
+    return _lay_out(
+        model.rule.needs(), model.distance.space(), n_clusters, model.distance.n_features
+    )
 
 
 @portable
@@ -165,10 +205,16 @@ def origin_of(layout: Layout, state: Array, column: int) -> float:
     rounded so that float32 holds it exactly.
     """
     origin = state[0, column]
-    for j in range(1, layout.clusters):
+    for j in range(1, layout.n_clusters):
         if abs(state[j, column]) < abs(origin):
             origin = state[j, column]
     return float(np.float32(origin)) if layout.shiftable and abs(origin) < 1e38 else 0.0
+
+
+def rule_statistics(layout: Layout, totals: Array) -> Array:
+    """Return the rule's statistics in one pass's totals or many, with a column for each cluster."""
+    shape = (*totals.shape[:-1], layout.n_statistics, layout.n_clusters)
+    return totals[..., FIRST_STATISTIC : layout.first_moment].reshape(shape)
 
 
 class SufficientStatistics(NamedTuple):
@@ -181,37 +227,41 @@ class SufficientStatistics(NamedTuple):
         """Return the first plane's means about the origin, a line for each cluster."""
         layout = self.layout
         moments = self.totals[layout.first_moment : layout.first_bin]
-        lines = moments.reshape(-1, layout.pulls)[:, : layout.clusters]
+        lines = moments.reshape(-1, layout.weight_stride)[:, : layout.n_clusters]
         with np.errstate(invalid="ignore"):
-            return (lines[: layout.columns] / (lines[layout.width] + lines[layout.width + 1 :])).T
+            return (
+                lines[: layout.n_features] / (lines[layout.width] + lines[layout.width + 1 :])
+            ).T
 
 
 @portable
-def statistic_of(sums: SufficientStatistics, tally: int, j: int) -> float:
-    return sums.totals[FIRST_STATISTIC + tally * sums.layout.clusters + j]
+def statistic_of(stats: SufficientStatistics, statistic: int, j: int) -> float:
+    return stats.totals[FIRST_STATISTIC + statistic * stats.layout.n_clusters + j]
 
 
 @portable
-def count_of(sums: SufficientStatistics, j: int, place: int) -> float:
-    return sums.totals[sums.layout.first_bin + j * sums.layout.bins + place]
+def count_of(stats: SufficientStatistics, j: int, place: int) -> float:
+    return stats.totals[stats.layout.first_bin + j * stats.layout.bins + place]
 
 
 @portable
-def moment_of(sums: SufficientStatistics, plane: int, j: int, line: int) -> float:
-    layout = sums.layout
-    return sums.totals[layout.first_moment + line * layout.pulls + plane * layout.clusters + j]
+def moment_of(stats: SufficientStatistics, plane: int, j: int, line: int) -> float:
+    layout = stats.layout
+    return stats.totals[
+        layout.first_moment + line * layout.weight_stride + plane * layout.n_clusters + j
+    ]
 
 
 @portable
-def mass_of(sums: SufficientStatistics, plane: int, j: int, column: int) -> float:
-    """Return the weight behind one lifted column's mean."""
-    layout = sums.layout
-    holed = layout.width + 1 + (column if column < layout.columns else column - layout.columns)
-    return moment_of(sums, plane, j, layout.width) + moment_of(sums, plane, j, holed)
+def mass_of(stats: SufficientStatistics, plane: int, j: int, column: int) -> float:
+    """Return the sum of the weights, or mass, behind one lifted column's mean."""
+    layout = stats.layout
+    line = layout.width + 1 + (column if column < layout.n_features else column - layout.n_features)
+    return moment_of(stats, plane, j, layout.width) + moment_of(stats, plane, j, line)
 
 
 @portable
-def mean_of(sums: SufficientStatistics, plane: int, j: int, column: int) -> float:
+def mean_of(stats: SufficientStatistics, plane: int, j: int, column: int) -> float:
     """Return a weighted mean about the origin, or NaN if no row has a weight in it."""
-    mass = mass_of(sums, plane, j, column)
-    return moment_of(sums, plane, j, column) / mass if mass > 0 else np.nan
+    mass = mass_of(stats, plane, j, column)
+    return moment_of(stats, plane, j, column) / mass if mass > 0 else np.nan

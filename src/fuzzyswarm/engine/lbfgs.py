@@ -58,7 +58,7 @@ def _remember(slots: Array, status: Array) -> bool:
 
 @routine
 def lbfgs_step(slots: Array, status: Array) -> None:
-    """Move the state by a quasi-Newton step of at most `reach` plain steps."""
+    """Move the state by a quasi-Newton step of at most as many plain steps as the trust radius."""
     convex = _remember(slots, status)
     size, seen = slots.shape[1], int(status[PAIRS_SEEN])
     oldest = seen - PAIRS if seen > PAIRS else 0
@@ -93,7 +93,7 @@ def lbfgs_step(slots: Array, status: Array) -> None:
         status[TRUST_RADIUS] *= 2
     status[EXTRAPOLATED] = status[STEPS] > 1
     for i in range(size):
-        leaps = slots[MASS, i] > 0 and length < math.inf  # a curvature near 0 can overflow
+        extrapolates = slots[MASS, i] > 0 and length < math.inf  # a curvature near 0 can overflow
         slots[STATE, i] = (
-            slots[STATE, i] - stretch * slots[GRADIENT, i] if leaps else slots[PROPOSAL, i]
+            slots[STATE, i] - stretch * slots[GRADIENT, i] if extrapolates else slots[PROPOSAL, i]
         )

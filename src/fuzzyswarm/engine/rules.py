@@ -1,7 +1,6 @@
-"""The hooks that make a rule, and fuzzy c-means, which is what each does by default.
+"""The hooks of a membership rule, whose defaults are fuzzy c-means, and functions for rules.
 
-A rule is a NamedTuple of parameters with an `m` field and a `needs` method. It overrides those
-hooks in which it differs. Its maths is written for one row, in `numbers.py`'s arithmetic.
+A rule is written for one row, in the arithmetic of `numbers.py`.
 """
 
 from functools import partial
@@ -9,19 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fuzzyswarm.engine import numbers
 from fuzzyswarm.engine.compiling import hook, portable, routine
 from fuzzyswarm.engine.layout import SIZE, Array, Needs, SufficientStatistics, mean_of
-from fuzzyswarm.engine.numbers import (
-    Number,
-    exp2,
-    like,
-    log2,
-    maximum,
-    minimum,
-    raise_to,
-    sqrt,
-    where,
-)
+from fuzzyswarm.engine.numbers import Number, like, maximum, minimum, sqrt, where
 
 
 class Row(NamedTuple):
@@ -33,7 +23,7 @@ class Row(NamedTuple):
     memberships: Any
     #: The row's weight in each mean, plane after plane.
     weights: Any
-    #: Running sums, tally after tally. A rule only adds to them.
+    #: Running sums, statistic after statistic. A rule only adds to them.
     statistics: Any
     parameters: Any
     parameter_stride: int
@@ -53,7 +43,7 @@ def power(base: Number, exponent: float) -> Number:
         return base * base
     if exponent == 0.5:
         return sqrt(base)
-    return raise_to(base, exponent)
+    return numbers.raise_to(base, exponent)
 
 
 @portable
@@ -86,7 +76,7 @@ def silhouette_of(nearest: Number, second: Number) -> Number:
 
 @portable
 def add_to_cluster(row: Row, statistic: int, label: Number, amount: Number) -> None:
-    """Add `amount` to the tally of the cluster `label` alone."""
+    """Add `amount` to a statistic of the cluster `label` alone."""
     for j in range(row.n_clusters):
         row.statistics[statistic * row.n_clusters + j] += where(
             label == like(label, j), amount, like(amount, 0)
@@ -101,9 +91,9 @@ def _memberships_in_stages(row: Row, m: float, nearest: Number) -> Number:
     for j in range(row.n_clusters):
         row.weights[j] = minimum(nearest / row.distances[j], like(nearest, 1))
     for j in range(row.n_clusters):
-        row.memberships[j] = log2(row.weights[j]) * exponent
+        row.memberships[j] = numbers.log2(row.weights[j]) * exponent
     for j in range(row.n_clusters):
-        membership = row.memberships[j] = exp2(row.memberships[j])
+        membership = row.memberships[j] = numbers.exp2(row.memberships[j])
         row.weights[j] *= membership
         total += membership
     return total
@@ -113,7 +103,8 @@ def _memberships_in_stages(row: Row, m: float, nearest: Number) -> Number:
 def relative_memberships(row: Row, m: float, nearest: Number) -> Number:
     """Write each cluster's membership, and that to the power m, relative to one at `nearest`.
 
-    Return the sum of the former. Ratios of distances lie in 0..1, so nothing overflows.
+    With d the squared distance, these are r = (nearest / d) ** (1 / (m - 1)) and r ** m. Return the
+    sum of r, which makes u = r / sum. Ratios of distances lie in 0..1, so nothing overflows.
     """
     one, total = like(nearest, 1), like(nearest, 0)
     exponent = 1 / (m - 1)
@@ -130,14 +121,14 @@ _memberships_at_once = routine(relative_memberships, inline=True)
 
 
 @portable
-def scale(values: Any, count: int, factor: Number) -> None:
-    for j in range(count):
+def scale(values: Any, n_values: int, factor: Number) -> None:
+    for j in range(n_values):
         values[j] *= factor
 
 
 @portable
 def fuzzy_weights(row: Row, m: float, sample_weight: Number) -> Number:
-    """Pull each centre with weight * u ** m, and return the row's part of the objective."""
+    """Write the weights sample_weight * u ** m, and return the row's part of the objective."""
     nearest = least_distance(row)
     total = relative_memberships(row, m, nearest)
     factor = sample_weight * power(like(total, 1) / total, m)
@@ -158,19 +149,19 @@ def adjust_distances(rule: Any, row: Row) -> None:
 
 @hook
 def membership_step(rule: Any, row: Row, sample_weight: Number) -> Number:
-    """Write the pulls, add to the tallies, and return the row's part of the objective."""
+    """Write the weights, add to the statistics, and return the row's part of the objective."""
     return fuzzy_weights(row, rule.m, sample_weight)
 
 
 @hook
 def write_memberships(rule: Any, row: Row) -> None:
-    """Write the memberships to `shares`."""
+    """Write the memberships to `row.memberships`."""
     fuzzy_memberships(row, rule.m)
 
 
 @hook
 def write_grades(rule: Any, row: Row) -> None:
-    """Write the method's second value for each cluster, if it has one, to `shares`."""
+    """Write the method's second value for each cluster, if it has one, to `row.memberships`."""
 
 
 @hook
@@ -187,7 +178,7 @@ def update_center(rule: Any, statistics: SufficientStatistics, j: int, column: i
 
 @hook
 def update_parameters(rule: Any, statistics: SufficientStatistics, parameters: Array) -> None:
-    """Update the traits, a line for each cluster, in place."""
+    """Update the cluster parameters, a line for each cluster, in place."""
 
 
 @hook

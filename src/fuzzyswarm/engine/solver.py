@@ -1,17 +1,16 @@
-"""From one pass's sums to the next pass's state, and to the fit's end.
+"""The solver: from one pass's statistics to the next pass's state, and to the fit's end.
 
-A leap that raises the objective is dropped for the plain step.
+An L-BFGS step that raises the objective is dropped for the textbook update.
 """
 
 import math
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numba import typeof, types
 
-from fuzzyswarm.engine.compiling import call_back, callback, hook, kernel, routine
-from fuzzyswarm.engine.distances import settle
+from fuzzyswarm.engine.compiling import by_address, hook, kernel, routine
+from fuzzyswarm.engine.distances import center_from_means
 from fuzzyswarm.engine.layout import (
     OBJECTIVE,
     Array,
@@ -44,14 +43,16 @@ from fuzzyswarm.engine.solver_state import (
     Stop,
 )
 
-_BAND_STEPS = 50
-_UNDERFLOW = 1e-30  # under this share of a cluster's mass, a float32 sum has lost its digits
-# Under this share of the mean mass, the objective could not check a coordinate's long step.
+_BAND_STEPS = 50  # long beside a cycle of hard assignments, short beside max_iter; not derived
+_UNDERFLOW = 1e-30  # under this fraction of a cluster's mass, a float32 sum has lost its digits
+# Under this fraction of the mean mass, the objective could not check a coordinate's long step.
 _LEAST_MASS = 1e-3
 
 
-def begin(layout: Layout, state: Array, stop: Stop, descends: bool, dtype: Any) -> SolverState:
-    if state.shape[1] < layout.columns + layout.traits or not len(state):
+def start_solver(
+    layout: Layout, state: Array, stop: Stop, descends: bool, dtype: Any
+) -> SolverState:
+    if state.shape[1] < layout.n_features + layout.n_parameters or not len(state):
         # Compiled code checks no bounds.
         raise ValueError(f"Centres of the shape {state.shape} do not fit this model.")
     states = np.zeros((FIRST_PAIR + 2 * PAIRS * (stop.accelerate and descends), *state.shape))
@@ -60,13 +61,13 @@ def begin(layout: Layout, state: Array, stop: Stop, descends: bool, dtype: Any) 
         # The compiled entry takes just these types.
         Stop(int(stop[0]), float(stop[1]), float(stop[2]), bool(stop[3]), float(stop[4])),
         bool(descends),
-        1e-13 if dtype == np.float64 else 5e-7,
+        1e-13 if dtype == np.float64 else 5e-7,  # what rounding adds to a sum over many rows
         states,
         states.reshape(len(states), -1),
         np.zeros(PROJECTIONS + PAIRS),
         np.empty((stop.max_steps, 2)),
         np.empty((2, layout.width)),
-        _steerer().address,
+        _step_address(np.float64),
     )
 
 
@@ -77,45 +78,45 @@ def _move_to(slots: Array, slot: Any) -> None:
 
 
 @routine
-def _column_mean(sums: SufficientStatistics, column: int) -> float:
+def _column_mean(stats: SufficientStatistics, column: int) -> float:
     """Return a lifted column's weighted mean over all clusters, about the origin."""
     moment = mass = 0.0
-    for j in range(sums.layout.clusters):
-        moment += moment_of(sums, 0, j, column)
-        mass += mass_of(sums, 0, j, column)
+    for j in range(stats.layout.n_clusters):
+        moment += moment_of(stats, 0, j, column)
+        mass += mass_of(stats, 0, j, column)
     return moment / mass
 
 
 @routine
-def propose(distance: Any, rule: Any, sums: SufficientStatistics, solver: SolverState) -> None:
+def propose(distance: Any, rule: Any, stats: SufficientStatistics, solver: SolverState) -> None:
     """Write the textbook update of the state to the proposal, and each coordinate's mass."""
-    layout, state, proposal = sums.layout, solver.states[STATE], solver.states[PROPOSAL]
+    layout, state, proposal = stats.layout, solver.states[STATE], solver.states[PROPOSAL]
     origin, means = solver.spare[0], solver.spare[1]
     mean_mass = 0.0
-    for column in range(layout.columns):
+    for column in range(layout.n_features):
         origin[column] = origin_of(layout, state, column)
-        for j in range(layout.clusters):
-            mean_mass += mass_of(sums, 0, j, column)
-    mean_mass /= layout.clusters * layout.columns
-    for j in range(layout.clusters):
+        for j in range(layout.n_clusters):
+            mean_mass += mass_of(stats, 0, j, column)
+    mean_mass /= layout.n_clusters * layout.n_features
+    for j in range(layout.n_clusters):
         cluster_mass = 0.0
-        for column in range(layout.columns):
-            cluster_mass += mass_of(sums, 0, j, column)
+        for column in range(layout.n_features):
+            cluster_mass += mass_of(stats, 0, j, column)
         for column in range(layout.width):
             # Where none of a cluster's rows has a value, the column's mean is the safest guess.
-            is_unseen = mass_of(sums, 0, j, column) < _UNDERFLOW * cluster_mass
+            is_unseen = mass_of(stats, 0, j, column) < _UNDERFLOW * cluster_mass
             means[column] = (
-                _column_mean(sums, column) if is_unseen else update_center(rule, sums, j, column)
+                _column_mean(stats, column) if is_unseen else update_center(rule, stats, j, column)
             )
-        settle(distance, means)
-        for column in range(layout.columns):
+        center_from_means(distance, means)
+        for column in range(layout.n_features):
             moved = origin[column] + means[column]
             proposal[j, column] = moved if moved == moved else state[j, column]
-            mass = mass_of(sums, 0, j, column)
+            mass = mass_of(stats, 0, j, column)
             solver.states[MASS, j, column] = mass if mass >= _LEAST_MASS * mean_mass else 0.0
-        for column in range(layout.columns, state.shape[1]):
+        for column in range(layout.n_features, state.shape[1]):
             proposal[j, column] = state[j, column]
-    update_parameters(rule, sums, proposal[:, layout.columns :])
+    update_parameters(rule, stats, proposal[:, layout.n_features :])
 
 
 @routine
@@ -128,39 +129,40 @@ def _stays_in_band(log: Array, step: int) -> bool:
     for earlier in range(step - 2 * _BAND_STEPS, step + 1):
         objective = log[earlier, 0]
         if earlier < step - _BAND_STEPS:
-            low, high = (
-                objective if objective < low else low,
-                objective if objective > high else high,
-            )
+            low = objective if objective < low else low
+            high = objective if objective > high else high
         elif not low <= objective <= high:
             return False
     return True
 
 
 @routine
-def _has_settled(solver: SolverState, columns: int) -> bool:
+def _has_settled(solver: SolverState, n_features: int) -> bool:
     """Say whether the centres stand still, the objective stalls, or the fit runs in a circle."""
     state, proposal, stop = solver.states[STATE], solver.states[PROPOSAL], solver.stop
     step = int(solver.status[STEPS]) - 1
-    furthest = fingerprint = 0.0
+    longest = fingerprint = 0.0
     drifts = False
     for j in range(state.shape[0]):
         moved = 0.0
-        for column in range(columns):
+        for column in range(n_features):
             # A centre cannot come nearer than its own rounding.
             gap = abs(proposal[j, column] - state[j, column]) - 4e-16 * abs(state[j, column])
             moved += gap * gap if gap > 0 else 0.0
-            fingerprint += state[j, column] * (1 + ((j * columns + column) * 40503 & 1023) / 1024)
+            # The factors are scrambled, so that two centres that swap places change the sum.
+            fingerprint += state[j, column] * (
+                1 + ((j * n_features + column) * 40503 & 1023) / 1024
+            )
         largest = 0.0
-        for trait in range(columns, state.shape[1]):
-            largest = abs(state[j, trait]) if abs(state[j, trait]) > largest else largest
-        for trait in range(columns, state.shape[1]):
-            drifts |= abs(proposal[j, trait] - state[j, trait]) > stop.drift * largest
-        furthest = moved if moved > furthest else furthest
+        for parameter in range(n_features, state.shape[1]):
+            largest = abs(state[j, parameter]) if abs(state[j, parameter]) > largest else largest
+        for parameter in range(n_features, state.shape[1]):
+            drifts |= abs(proposal[j, parameter] - state[j, parameter]) > stop.drift * largest
+        longest = moved if moved > longest else longest
     solver.log[step, 1] = fingerprint
     if stop.movement < 0:
         return False
-    if math.sqrt(furthest) <= stop.movement and not drifts:
+    if math.sqrt(longest) <= stop.movement and not drifts:
         return True
     objective = solver.log[step, 0]
     if solver.descends:
@@ -173,7 +175,7 @@ def _has_settled(solver: SolverState, columns: int) -> bool:
     return step >= 2 * _BAND_STEPS and _stays_in_band(solver.log, step)
 
 
-def _steer(solver: SolverState, objective: float, columns: int) -> int:
+def _step(solver: SolverState, objective: float, n_features: int) -> int:
     """Given the state's objective and its proposal, choose the next state."""
     slots, status, step = solver.slots, solver.status, int(solver.status[STEPS])
     if status[EXTRAPOLATED] and not objective <= solver.log[step - 1, 0] * (1 + solver.noise):
@@ -185,7 +187,7 @@ def _steer(solver: SolverState, objective: float, columns: int) -> int:
     status[STEPS] += 1
     if step == 0:
         status[TRUST_RADIUS] = 1
-    if _has_settled(solver, columns):
+    if _has_settled(solver, n_features):
         status[ENDED] = CONVERGED
     elif status[STEPS] == solver.stop.max_steps:
         status[ENDED] = EXHAUSTED
@@ -196,42 +198,48 @@ def _steer(solver: SolverState, objective: float, columns: int) -> int:
     return 0
 
 
-@cache
-def _steerer() -> Any:
-    """Compile `_steer` once for all methods."""
+def _types_for(scalar: Any) -> tuple[Any, ...]:
     line, table, cube = (np.empty((1,) * dimensions) for dimensions in (1, 2, 3))
     solver = typeof(SolverState(ONE_UPDATE, True, 0.0, cube, table, line, table, table, 0))
-    return callback(types.intp(solver, types.float64, types.intp), _steer)
+    return solver, types.float64, types.intp
+
+
+# Compiled once for all methods, and always in float64.
+_step_address, _call_step = by_address(_step, _types_for)
 
 
 @hook
-def advance(distance: Any, rule: Any, sums: SufficientStatistics, solver: SolverState) -> None:
-    """Take a course on. A geometry whose updates are made in Python spares compiling this."""
-    propose(distance, rule, sums, solver)
-    call_back(solver.steerer, solver, sums.totals[OBJECTIVE], sums.layout.columns)
+def advance(distance: Any, rule: Any, stats: SufficientStatistics, solver: SolverState) -> None:
+    """Make one update. A distance whose updates are made in Python spares compiling this."""
+    propose(distance, rule, stats, solver)
+    _call_step(solver.step_address, solver, stats.totals[OBJECTIVE], stats.layout.n_features)
 
 
 @kernel
-def advance_once(distance: Any, rule: Any, sums: SufficientStatistics, solver: SolverState) -> None:
-    advance(distance, rule, sums, solver)
+def advance_once(
+    distance: Any, rule: Any, stats: SufficientStatistics, solver: SolverState
+) -> None:
+    advance(distance, rule, stats, solver)
 
 
 @kernel
-def _steer_once(solver: SolverState, objective: float, columns: int) -> None:
-    call_back(solver.steerer, solver, objective, columns)
+def _step_once(solver: SolverState, objective: float, n_features: int) -> None:
+    _call_step(solver.step_address, solver, objective, n_features)
 
 
-def adopt(model: Model, sums: SufficientStatistics, proposal: Array, solver: SolverState) -> None:
-    """Take a course on by a proposal that was made in Python, whose traits the rule now retunes."""
+def accept_proposal(
+    model: Model, stats: SufficientStatistics, proposal: Array, solver: SolverState
+) -> None:
+    """Make one update from a proposal made in Python. The rule updates its own parameters."""
     solver.states[PROPOSAL] = proposal
-    traits = sums.layout.traits - sums.layout.shapes
-    update_parameters(model.rule, sums, solver.states[PROPOSAL, :, proposal.shape[1] - traits :])
-    _steer_once(solver, sums.totals[OBJECTIVE], sums.layout.columns)
+    n_own = stats.layout.n_parameters - stats.layout.n_distance_parameters
+    update_parameters(model.rule, stats, solver.states[PROPOSAL, :, proposal.shape[1] - n_own :])
+    _step_once(solver, stats.totals[OBJECTIVE], stats.layout.n_features)
 
 
-def with_updated_parameters(model: Model, sums: SufficientStatistics, state: Array) -> Array:
-    """Return the state with its centres as they are, and the traits that the sums give."""
-    solver = begin(sums.layout, state, ONE_UPDATE, False, np.float64)
-    advance_once(model.distance, model.rule, sums, solver)
-    columns = sums.layout.columns
-    return np.column_stack([state[:, :columns], solver.states[STATE, :, columns:]])
+def with_updated_parameters(model: Model, stats: SufficientStatistics, state: Array) -> Array:
+    """Return the state with the same centres, and the parameters that the statistics give."""
+    solver = start_solver(stats.layout, state, ONE_UPDATE, False, np.float64)
+    advance_once(model.distance, model.rule, stats, solver)
+    n_features = stats.layout.n_features
+    return np.column_stack([state[:, :n_features], solver.states[STATE, :, n_features:]])

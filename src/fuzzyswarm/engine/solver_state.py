@@ -4,22 +4,22 @@ from typing import NamedTuple
 
 from fuzzyswarm.engine.layout import Array
 
-#: The steps that acceleration remembers.
+#: The steps that L-BFGS remembers, within the 3 to 20 that are usual.
 PAIRS = 6
 
-# A course's slots, each the size of a state. Its remembered steps and gradient changes follow.
+# The solver's slots, each the size of a state. Its remembered steps and gradient changes follow.
 STATE, PROPOSAL, MASS, FALLBACK, LAST_STATE, LAST_GRADIENT, GRADIENT, FIRST_PAIR = range(8)
 
-# A course's status. Two numbers for each remembered pair follow.
+# The solver's status. Two numbers for each remembered pair follow.
 STEPS, ENDED, EXTRAPOLATED, PAIRS_SEEN, TRUST_RADIUS, CURVATURES = range(6)
 PROJECTIONS = CURVATURES + PAIRS
 
-# Why a course ended.
+# Why a fit ended.
 CONVERGED, EXHAUSTED = 1, 2
 
 
 class Stop(NamedTuple):
-    """When a fit ends, and how it may hurry."""
+    """When a fit ends, and whether it may use L-BFGS."""
 
     max_steps: int
     #: End once no centre moves further than this. If negative, never.
@@ -27,7 +27,7 @@ class Stop(NamedTuple):
     #: End once the objective falls by less than this fraction in a step.
     stall: float = 0.0
     accelerate: bool = True
-    #: The centres stand still only while no trait changes by more than this fraction.
+    #: The centres stand still only while no cluster parameter changes by more than this fraction.
     drift: float = 1e-3
 
 
@@ -49,5 +49,5 @@ class SolverState(NamedTuple):
     log: Array
     #: Room for the origin, and for one centre's lifted means.
     spare: Array
-    #: The entry to the compiled code that steers it.
-    steerer: int
+    #: The address of the compiled code that chooses the next state.
+    step_address: int

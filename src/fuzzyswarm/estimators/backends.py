@@ -12,10 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from fuzzyswarm.engine import cuda
 from fuzzyswarm.engine.backend import Backend
-from fuzzyswarm.engine.chunked import ConvertedBackend
 from fuzzyswarm.engine.cpu.pool import thread_count
 from fuzzyswarm.engine.layout import Array
-from fuzzyswarm.engine.local import LocalBackend
+from fuzzyswarm.engine.local import ConvertedBackend, LocalBackend
 from fuzzyswarm.estimators.inputs import as_array, as_weights
 from fuzzyswarm.metrics.inputs import as_matrix
 

@@ -188,7 +188,7 @@ class FuzzyClusterer(
         self.n_clusters_, self.n_features_in_ = self.cluster_centers_.shape
         model = self._model()
         self.__dict__.update({f"{name}_": values[name] for name, _ in model.parameters})
-        numbers = np.append(model.pack(self.cluster_centers_, values), model.rule)
+        numbers = np.append(model.pack(self.cluster_centers_, values), np.asarray(model.rule))
         if not (self.cluster_centers_.size and np.isfinite(numbers).all()):
             raise ValueError("a fitted number is missing")
         if not (self.predict_proba(self.cluster_centers_) >= 0).all():

@@ -77,7 +77,10 @@ class CovarianceUpdate:
         self, backend: Backend, model: Model, state: Array
     ) -> tuple[SufficientStatistics, Array, dict[str, Array]]:
         """Return a pass's statistics, and the centres and cluster parameters that they give."""
-        statistics, first = backend.sums(model, state), FIRST_STATISTIC + MEMBERS * len(state)
+        statistics, first = (
+            backend.sufficient_statistics(model, state),
+            FIRST_STATISTIC + MEMBERS * len(state),
+        )
         scatter = scatter_of(statistics, state[:, : backend.shape[1]])
         members = statistics.totals[first : first + len(state)]
         centers = np.clip(scatter.means, *self.bounds)

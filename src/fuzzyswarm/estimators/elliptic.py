@@ -211,7 +211,7 @@ class Mixture(NamedTuple):
 
     m: float
     freedom: float
-    columns: float
+    n_features: float
 
     def needs(self) -> Needs:
         return Needs(statistics=2, parameters=(Parameter("log_peaks"),), descends=False)
@@ -222,7 +222,7 @@ class Mixture(NamedTuple):
             distance = row.weights[j] = row.distances[j]
             if self.freedom:
                 tail = log2(like(distance, 1) + distance * (1 / self.freedom))
-                cost = tail * (0.5 * (self.freedom + self.columns))
+                cost = tail * (0.5 * (self.freedom + self.n_features))
             else:
                 cost = distance * (0.5 / _LN_2)
             row.distances[j] = cost - parameter_of(row, 0, j) / _LN_2
@@ -234,7 +234,7 @@ class Mixture(NamedTuple):
             members = row.memberships[j] * factor
             row.statistics[MEMBERS * row.n_clusters + j] += members
             if self.freedom:
-                members *= (self.freedom + self.columns) / (row.weights[j] + self.freedom)
+                members *= (self.freedom + self.n_features) / (row.weights[j] + self.freedom)
             row.weights[j] = members
         return sample_weight * (least - log2(total)) * _LN_2
 

@@ -191,7 +191,7 @@ def _most_clusters(method: str, distance: Any, low: int) -> int:
         raise ValueError(
             f"{method} takes at most {math.isqrt(_MOST_COVARIANCE_CELLS // low):,} columns with "
             f"{counted(low, 'cluster')}, since each has a covariance matrix, but X has "
-            f"{distance.columns:,}. Use fewer columns, as from PCA."
+            f"{distance.n_features:,}. Use fewer columns, as from PCA."
         )
     return most
 

@@ -156,7 +156,7 @@ class RoughCMeans(RoughClusterer):
     def _minimize(self, problem: Problem, centers: Array, m: float) -> Solution:
         def has_lower_sets(centers: Array) -> bool:
             model = Model(problem.distance, self._rule(m, ratio=ratio))
-            statistics = problem.first_backend.sums(model, centers)
+            statistics = problem.first_backend.sufficient_statistics(model, centers)
             return all(mass_of(statistics, 0, j, 0) for j in range(len(centers)))
 
         ratio = _USUAL_RATIO if self.ratio == "auto" else float(self.ratio)
@@ -367,7 +367,9 @@ class ShadowedClusterer(RoughClusterer):
     def _minimize(self, problem: Problem, centers: Array, m: float) -> Solution:
         model = Model(problem.distance, self._rule(m))
         state = model.pack(centers, {"thresholds": np.zeros((len(centers), 2))})
-        state = with_updated_parameters(model, problem.first_backend.sums(model, state), state)
+        state = with_updated_parameters(
+            model, problem.first_backend.sufficient_statistics(model, state), state
+        )
         return self._solve(problem, centers, m, model.unpack(state))
 
 

@@ -116,7 +116,7 @@ class Sample(LocalBackend):
 def column_means(backend: Backend, near: Array) -> Array:
     """Return each column's weighted mean, given one line of values of about the right size."""
     near = np.where(np.abs(near) < 1e38, near, 0).astype(np.float32).astype(np.float64)
-    return near[0] + backend.sums(fcm(backend.shape[1]), near).means()[0]
+    return near[0] + backend.sufficient_statistics(fcm(backend.shape[1]), near).means()[0]
 
 
 def sample_size(n_features: int, n_clusters: int) -> int:

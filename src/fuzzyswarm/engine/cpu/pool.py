@@ -1,8 +1,8 @@
 """Threads that share the blocks of each pass, and stay in compiled code from pass to pass.
 
-Waking a thread costs as much as a pass over thousands of rows, so a crew is woken once for a whole
-fit. Threads claim blocks by ticket. Their sums are added in a fixed tree, so the number of threads
-cannot change a result. Whoever reaches its root opens the next pass.
+Waking a thread costs as much as a pass over thousands of rows, so the pool is woken once for a
+whole fit. Threads claim blocks by ticket. Their totals are added in a fixed tree, so the number of
+threads cannot change a result. Whoever reaches its root opens the next pass.
 """
 
 import os
@@ -22,11 +22,11 @@ from fuzzyswarm.engine.simd.atomics import atomic_add, atomic_claim, atomic_read
 from fuzzyswarm.engine.solver import advance
 from fuzzyswarm.engine.solver_state import ENDED, STATE, SolverState
 
-MOST_BLOCKS = 256
+MOST_BLOCKS = 256  # several for each core of a large machine, so that all end together
 _TICKET, _OPENED, _CLOSED, _FORKS = 0, 8, 16, 24  # a cache line each
 
-# A helper that waits for some milliseconds is on a crowded machine, and does better to leave.
-_HELPER_PATIENCE = 10_000_000
+# A worker that waits for some milliseconds is on a crowded machine, and does better to leave.
+_WORKER_PATIENCE = 10_000_000
 
 
 @cache
@@ -52,11 +52,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def with_helpers(task: Callable[[int], None], threads: int) -> None:
+def run_in_threads(task: Callable[[int], None], threads: int) -> None:
     """Run `task(patience)` here and on other threads. The call here must see all the work done."""
     with suppress(RuntimeError):  # the interpreter is shutting down, so work alone
         for _ in range(threads - 1):
-            _pool().submit(task, _HELPER_PATIENCE)
+            _pool().submit(task, _WORKER_PATIENCE)
     task(-1)
 
 
@@ -65,7 +65,7 @@ def new_counters() -> Array:
 
 
 def dismiss(counters: Array) -> None:
-    """Send away any helper that has yet to start."""
+    """Send away any worker that has yet to start."""
     counters[_CLOSED] = 1
 
 
@@ -95,7 +95,7 @@ def work(
     scratch: Array,
     patience: int,
 ) -> None:
-    """Help with up to `passes` passes. The last one's totals end in `partials[0]`."""
+    """Take part in up to `passes` passes. The last one's totals end in `partials[0]`."""
     blocks, idle, staged = len(partials), 0, -1
     while not atomic_read(counters, _CLOSED) and idle != patience:
         ticket = atomic_read(counters, _TICKET)
@@ -105,7 +105,7 @@ def work(
             continue
         turn, block, idle = ticket // blocks, ticket % blocks, 0
         start = block * block_rows
-        stop = min(start + block_rows, job.source.rows)
+        stop = min(start + block_rows, job.source.n_samples)
         sweep(job, solver.states[STATE], start, stop, scratch, partials[block], turn == staged)
         staged = turn
         if not _climb(partials, counters, block):

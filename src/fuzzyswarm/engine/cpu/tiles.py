@@ -1,15 +1,17 @@
 """Measuring the distances of transposed rows, and summing those rows.
 
-A strip is as many rows as a vector has lanes, transposed: one vector for each lifted column, then
-one of ones, then one for each column that is zero at its holes. A tile is a few strips.
+A SIMD block is as many rows as a vector has lanes, transposed: one vector for each lifted column,
+then one of ones, then for each column a mask that is zero at its missing cells. A tile is as many
+SIMD blocks as stay in the cache.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fuzzyswarm.engine.addresses import Source
-from fuzzyswarm.engine.compiling import call_back, hook, inlined, routine
+from fuzzyswarm.engine.addresses import Ahead, Source
+from fuzzyswarm.engine.compiling import hook, inlined, routine
+from fuzzyswarm.engine.cpu.products import add_products
 from fuzzyswarm.engine.distances import finish, term
 from fuzzyswarm.engine.layout import Array, Layout
 from fuzzyswarm.engine.numbers import Number, like, where
@@ -25,15 +27,6 @@ from fuzzyswarm.engine.simd.memory import (
 from fuzzyswarm.engine.simd.shuffles import lane_bits, lowest_bit
 
 _LINE = 64  # bytes in a cache line
-
-
-class Ahead(NamedTuple):
-    """Where a later strip's cells lie, a vector's worth at each step."""
-
-    address: int
-    step: int
-    #: The bytes from one strip to the next.
-    span: int
 
 
 @inlined
@@ -57,36 +50,36 @@ class Tile(NamedTuple):
     """Where one thread's working space lies."""
 
     layout: Layout
-    strips: Pointer
-    most_strips: int
-    strip_stride: int
-    pulls: Pointer
-    #: Each cluster's lifted centre, then its shape and traits.
+    cells: Pointer
+    most_simd_blocks: int
+    simd_stride: int
+    weights: Pointer
+    #: Each cluster's lifted centre, then its parameters.
     centers: Pointer
     center_stride: int
     spare: Pointer
-    #: The entry to `products.py`.
+    #: The address of `products.py`.
     products: int
 
 
 @inlined
-def strip_of(tile: Tile, s: int) -> Pointer:
-    return shifted(tile.strips, s * tile.strip_stride)
+def simd_block_of(tile: Tile, s: int) -> Pointer:
+    return shifted(tile.cells, s * tile.simd_stride)
 
 
 @routine
-def weigh_holes(layout: Layout, strip: Pointer, holed: bool) -> None:
-    """Make a strip ready to be summed in a tile in which some strip has holes."""
-    masks = shifted(strip, layout.width + 1)
-    zero = like(strip[0], 0)
-    for column in range(layout.columns):
-        if holed:
-            for lifted in range(column, layout.width, layout.columns):
-                strip[lifted] *= masks[column]
+def apply_masks(layout: Layout, simd_block: Pointer, has_missing: bool) -> None:
+    """Make a SIMD block ready to be summed in a tile that has missing cells."""
+    masks = shifted(simd_block, layout.width + 1)
+    zero = like(simd_block[0], 0)
+    for column in range(layout.n_features):
+        if has_missing:
+            for lifted in range(column, layout.width, layout.n_features):
+                simd_block[lifted] *= masks[column]
         else:
             masks[column] = zero
-    if holed:
-        strip[layout.width] = zero
+    if has_missing:
+        simd_block[layout.width] = zero
 
 
 @inlined
@@ -99,35 +92,35 @@ def _masked(value: Number, masks: Pointer | None, column: int) -> Number:
 @routine
 def measure(
     distance: Any,
-    strip: Pointer,
+    simd_block: Pointer,
     masks: Pointer | None,
     centers: Pointer,
     stride: int,
-    count: int,
+    n_centers: int,
     distances: Pointer,
     ahead: Ahead,
 ) -> None:
-    """Write a strip's distance to each centre, four at a time so that the sums fill the registers.
+    """Write the distances to the centres, four at a time so that the sums fill the registers.
 
     Differences, not dot products: they lose no digits near a centre, where memberships need them.
     """
-    zero = like(strip[0], 0)
-    for j in range(0, count, 4):
+    zero = like(simd_block[0], 0)
+    for j in range(0, n_centers, 4):
         v0, v1 = shifted(centers, j * stride), shifted(centers, (j + 1) * stride)
         v2, v3 = shifted(v0, 2 * stride), shifted(v1, 2 * stride)
         d0 = d1 = d2 = d3 = zero
-        rest = count - j
-        for column in range(distance.columns):
+        rest = n_centers - j
+        for column in range(distance.n_features):
             fetch(ahead, column, 2 + j // 4)
-            if count <= 4:
+            if n_centers <= 4:
                 fetch(ahead, column, 3)
-            d0 += _masked(term(distance, strip, v0, column), masks, column)
+            d0 += _masked(term(distance, simd_block, v0, column), masks, column)
             if rest > 1:
-                d1 += _masked(term(distance, strip, v1, column), masks, column)
+                d1 += _masked(term(distance, simd_block, v1, column), masks, column)
                 if rest > 2:
-                    d2 += _masked(term(distance, strip, v2, column), masks, column)
+                    d2 += _masked(term(distance, simd_block, v2, column), masks, column)
                     if rest > 3:
-                        d3 += _masked(term(distance, strip, v3, column), masks, column)
+                        d3 += _masked(term(distance, simd_block, v3, column), masks, column)
         # A sum that is not in use is written over by the first.
         distances[j + 3 * (rest > 3)], distances[j + 2 * (rest > 2)] = (
             finish(distance, d3),
@@ -137,14 +130,14 @@ def measure(
 
 
 @inlined
-def count_unreadable(distance: Number, count: Number) -> Number:
+def count_non_finite(distance: Number, count: Number) -> Number:
     return count + where(distance < np.inf, like(distance, 0), 1)
 
 
 @routine
 def count_bins(layout: Layout, places: Pointer, weights: Pointer, totals: Array) -> None:
     """Add each positive weight to its bin in its cluster's histogram."""
-    for j in range(layout.clusters):
+    for j in range(layout.n_clusters):
         counted, first = lane_bits(weights[j] > 0), j * lane_count(places)
         while counted:
             lane = first + lowest_bit(counted)
@@ -153,32 +146,34 @@ def count_bins(layout: Layout, places: Pointer, weights: Pointer, totals: Array)
             counted &= counted - 1
 
 
-# A geometry that is no sum over columns, or whose centre is no mean, overrides these two.
+# A distance that is no sum over columns, or whose centre is no mean, overrides these two.
 
 
 @hook
-def measure_strip(
-    distance: Any, tile: Tile, s: int, holed: bool, distances: Pointer, ahead: Ahead
+def write_distances(
+    distance: Any, tile: Tile, s: int, has_missing: bool, distances: Pointer, ahead: Ahead
 ) -> None:
-    """Write one strip's distance to each centre."""
-    strip, count = strip_of(tile, s), tile.layout.clusters
-    if holed:
-        masks = shifted(strip, tile.layout.width + 1)
-        measure(distance, strip, masks, tile.centers, tile.center_stride, count, distances, ahead)
+    """Write one SIMD block's distance to each centre."""
+    simd_block = simd_block_of(tile, s)
+    centers = (tile.centers, tile.center_stride, tile.layout.n_clusters)
+    if has_missing:
+        masks = shifted(simd_block, tile.layout.width + 1)
+        measure(distance, simd_block, masks, *centers, distances, ahead)
     else:
-        measure(distance, strip, None, tile.centers, tile.center_stride, count, distances, ahead)
+        measure(distance, simd_block, None, *centers, distances, ahead)
 
 
 @hook
-def gather(
-    distance: Any, tile: Tile, strips: int, holed_strips: int, totals: Array, ahead: Ahead
+def accumulate(
+    distance: Any, tile: Tile, n_simd_blocks: int, missing_bits: int, totals: Array, ahead: Ahead
 ) -> None:
-    """Add the weighed strips to the totals. `holed_strips` has a bit for each strip."""
+    """Add the weighted rows to the totals. `missing_bits` has a bit for each SIMD block."""
     layout, lines = tile.layout, tile.layout.width + 1
-    if holed_strips:
-        lines += layout.columns
-        for s in range(strips):
-            weigh_holes(layout, strip_of(tile, s), holed_strips >> s & 1 == 1)
-    rows, pulls = (tile.strips, tile.strip_stride, lines), (tile.pulls, layout.pulls, layout.pulled)
+    if missing_bits:
+        lines += layout.n_features
+        for s in range(n_simd_blocks):
+            apply_masks(layout, simd_block_of(tile, s), missing_bits >> s & 1 == 1)
+    rows = (tile.cells, tile.simd_stride, lines)
+    weights = (tile.weights, layout.weight_stride, layout.n_weights)
     moments = shifted(data_of(totals), layout.first_moment)
-    call_back(tile.products, *rows, *pulls, strips, moments, False, ahead)
+    add_products(tile.products, *rows, *weights, n_simd_blocks, moments, False, ahead)

@@ -1,20 +1,19 @@
 """Measuring and summing long Euclidean rows where they lie.
 
-Transposing costs as much as several clusters do, and a strip of long rows outgrows the cache.
+Transposing costs as much as several clusters do, and a SIMD block of long rows outgrows the cache.
 
 Centres are taken a few at a time. The distance to the first of them, the anchor, is a sum of
 squared gaps. The others follow from a dot product with those gaps, at half the arithmetic.
 """
 
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import from_dtype, typeof, types
+from numba import typeof, types
 
 from fuzzyswarm.engine.addresses import Source
-from fuzzyswarm.engine.compiling import callback, inlined, keep_small, routine
-from fuzzyswarm.engine.cpu.wide_loops import ABREAST, PULLS_AT_ONCE, add_dots, add_moments
+from fuzzyswarm.engine.compiling import by_address, inlined, keep_small, routine
+from fuzzyswarm.engine.cpu.wide_loops import ABREAST, WEIGHTS_AT_ONCE, add_dots, add_moments
 from fuzzyswarm.engine.layout import Layout
 from fuzzyswarm.engine.numbers import like
 from fuzzyswarm.engine.simd.lanes import REGISTERS, VECTOR_BYTES, Lanes
@@ -31,11 +30,11 @@ from fuzzyswarm.engine.simd.memory import (
 from fuzzyswarm.engine.simd.shuffles import lane_bits, lane_sum, lowest_bit
 from fuzzyswarm.engine.simd.unrolling import RUNNING
 
-# What these loops are asked to do: once a pass, once a strip, once a tile and once a block.
+# What these loops are asked to do: once a pass, once a SIMD block, once a tile and once a block.
 PACK, MEASURE, SUM_UP, HAND_OVER = range(4)
 
 
-class Room(NamedTuple):
+class Workspace(NamedTuple):
     """What the loops work on. Lines are `pitch` apart."""
 
     layout: Layout
@@ -54,22 +53,22 @@ class Room(NamedTuple):
     lanes: int
 
 
-def room_size(layout: Layout, lanes: int) -> int:
-    """Return the most scalars that a `Room` takes."""
+def workspace_size(layout: Layout, lanes: int) -> int:
+    """Return the most scalars that a `Workspace` takes."""
     return (
-        (2 + layout.clusters + 2 * layout.pulled) * (layout.columns + 2 * lanes)
-        + layout.clusters
+        (2 + layout.n_clusters + 2 * layout.n_weights) * (layout.n_features + 2 * lanes)
+        + layout.n_clusters
         + 2 * lanes
     )
 
 
 @routine
-def _squared_gap(room: Room, row: Pointer, origin: Pointer, center: Pointer) -> float:
+def _squared_gap(work: Workspace, row: Pointer, origin: Pointer, center: Pointer) -> float:
     keep_small()
-    columns, lanes = room.layout.columns, room.lanes
-    whole, end = (columns - 1) // lanes * lanes, columns - lanes
+    n_features, lanes = work.layout.n_features, work.lanes
+    whole, end = (n_features - 1) // lanes * lanes, n_features - lanes
     gap = (load(row, end) - load(origin, end) - load(center, end)) * load(
-        room.ramp, columns - whole
+        work.ramp, n_features - whole
     )
     squares = gap * gap
     for column in range(0, whole, lanes):
@@ -79,77 +78,81 @@ def _squared_gap(room: Room, row: Pointer, origin: Pointer, center: Pointer) -> 
 
 
 @inlined
-def _rows_from(room: Room, first: int) -> Pointer:
-    return shifted(scalars_at(room.source.address, room.ramp), first * room.source.row_stride)
+def _rows_from(work: Workspace, first: int) -> Pointer:
+    return shifted(scalars_at(work.source.address, work.ramp), first * work.source.row_stride)
 
 
 @inlined
-def _staged(room: Room, j: int) -> Pointer:
-    return shifted(room.centers, j * (room.layout.width + room.layout.traits))
+def _staged(work: Workspace, j: int) -> Pointer:
+    return shifted(work.centers, j * (work.layout.width + work.layout.n_parameters))
 
 
 @inlined
-def _line(room: Room, line: int) -> Pointer:
-    return shifted(room.lines, line * room.pitch)
+def _line(work: Workspace, line: int) -> Pointer:
+    return shifted(work.lines, line * work.pitch)
 
 
 @inlined
-def _subtract(room: Room, first: Pointer, second: Pointer, target: Pointer) -> None:
+def _subtract(work: Workspace, first: Pointer, second: Pointer, target: Pointer) -> None:
     keep_small()
-    end = room.layout.columns - room.lanes
-    for start in range(0, room.layout.columns, room.lanes):
+    end = work.layout.n_features - work.lanes
+    for start in range(0, work.layout.n_features, work.lanes):
         column = start if start < end else end
         store(target, column, load(first, column) - load(second, column))
 
 
 @inlined
-def _pack(room: Room) -> None:
+def _pack(work: Workspace) -> None:
     keep_small()
-    clusters, zeros = room.layout.clusters, room.lines
-    for lane in range(2 * room.lanes):
-        room.ramp[lane] = lane >= room.lanes
-    for column in range(room.pitch):
+    n_clusters, zeros = work.layout.n_clusters, work.lines
+    for lane in range(2 * work.lanes):
+        work.ramp[lane] = lane >= work.lanes
+    for column in range(work.pitch):
         zeros[column] = 0
-    for place in range(room.layout.pulled * room.pitch):
-        room.moments[place] = 0
-    _subtract(room, _staged(room, clusters), zeros, _line(room, 1))
-    rounds, first = -(-clusters // RUNNING), 0
+    for place in range(work.layout.n_weights * work.pitch):
+        work.moments[place] = 0
+    _subtract(work, _staged(work, n_clusters), zeros, _line(work, 1))
+    rounds, first = -(-n_clusters // RUNNING), 0
     for turn in range(rounds):
-        count, anchor = (clusters - first) // (rounds - turn), _staged(room, first)
+        count, anchor = (n_clusters - first) // (rounds - turn), _staged(work, first)
         for j in range(first, first + count):
-            _subtract(room, _staged(room, j), zeros if j == first else anchor, _line(room, 2 + j))
-            room.offsets[j] = _squared_gap(room, _staged(room, j), zeros, anchor)
+            _subtract(work, _staged(work, j), zeros if j == first else anchor, _line(work, 2 + j))
+            work.offsets[j] = _squared_gap(work, _staged(work, j), zeros, anchor)
         first += count
 
 
 @inlined
-def _measure(room: Room, first: int, distances: Pointer, ahead: int, span: int) -> bool:
+def _measure(work: Workspace, first: int, distances: Pointer, ahead: int, span: int) -> bool:
     keep_small()
-    columns, clusters, lanes = room.layout.columns, room.layout.clusters, room.lanes
-    side, stride, last = lanes // REGISTERS, room.source.row_stride, room.source.rows - 1 - first
-    rows, origin = _rows_from(room, first), _line(room, 1)
-    rounds, registers, j = -(-clusters // RUNNING), -(-columns // side), 0
+    n_features = work.layout.n_features
+    n_clusters = work.layout.n_clusters
+    lanes = work.lanes
+    side = lanes // REGISTERS
+    stride = work.source.row_stride
+    last = work.source.n_samples - 1 - first
+    rows, origin = _rows_from(work, first), _line(work, 1)
+    rounds, registers, j = -(-n_clusters // RUNNING), -(-n_features // side), 0
     step = span // (side * rounds * registers) + 1
-    strip = rows, stride, last, columns, origin, shifted(room.ramp, lanes - -columns % side)
+    cells = (rows, stride, last, n_features, origin, shifted(work.ramp, lanes - -n_features % side))
     zero = like(distances[0], 0)
-    # A distance under this share of the anchor's has lost digits, and is worked out afresh.
+    # A distance under this fraction of the anchor's has lost digits, and is worked out afresh.
     cancelled = 1 / 256 if lanes * 8 == VECTOR_BYTES else 1 / 16
     for turn in range(rounds):
-        count, out = (clusters - j) // (rounds - turn), scalars_of(shifted(distances, j))
+        count, out = (n_clusters - j) // (rounds - turn), scalars_of(shifted(distances, j))
         for other in range(j, j + count):
             distances[other] = zero
-        add_dots(count, *strip, _line(room, 2 + j), room.pitch, out, ahead, step)
+        add_dots(count, *cells, _line(work, 2 + j), work.pitch, out, ahead, step)
         anchor = distances[j]
         if lane_bits(anchor < np.inf) != lane_bits(zero < np.inf):
             return False
         for other in range(j + 1, j + count):
-            distances[other] = anchor + room.offsets[other] - distances[other] * 2
+            distances[other] = anchor + work.offsets[other] - distances[other] * 2
             doubtful = lane_bits(distances[other] < anchor * cancelled)
             while doubtful:
                 lane, doubtful = lowest_bit(doubtful), doubtful & doubtful - 1
                 row = shifted(rows, (lane if lane < last else last) * stride)
                 scalars_of(distances)[other * lanes + lane] = _squared_gap(
-                    room, row, origin, _staged(room, other)
+                    work, row, origin, _staged(work, other)
                 )
         j, ahead = j + count, ahead + step * registers * side
     return True
@@ -157,42 +160,50 @@ def _measure(room: Room, first: int, distances: Pointer, ahead: int, span: int) 
 
 @inlined
 def _sum_up(
-    room: Room, first: int, strips: int, pulls: Pointer, totals: Pointer, ahead: int, span: int
+    work: Workspace,
+    first: int,
+    n_simd_blocks: int,
+    weights: Pointer,
+    totals: Pointer,
+    ahead: int,
+    span: int,
 ) -> None:
     keep_small()
-    layout, source, lanes = room.layout, room.source, room.lanes
-    height = strips * lanes if first + strips * lanes < source.rows else source.rows - first
-    chunk, rounds = ABREAST * lanes // REGISTERS, -(-layout.pulled // PULLS_AT_ONCE)
-    step = span // (rounds * -(-layout.columns // chunk) * height) + 1
-    for start in range(0, layout.columns, chunk):
-        rows, origin = shifted(_rows_from(room, first), start), shifted(_line(room, 1), start)
-        j, end = 0, layout.columns - lanes // REGISTERS - start
+    layout, source, lanes = work.layout, work.source, work.lanes
+    height = n_simd_blocks * lanes
+    height = height if first + height < source.n_samples else source.n_samples - first
+    chunk, rounds = ABREAST * lanes // REGISTERS, -(-layout.n_weights // WEIGHTS_AT_ONCE)
+    step = span // (rounds * -(-layout.n_features // chunk) * height) + 1
+    for start in range(0, layout.n_features, chunk):
+        rows = shifted(_rows_from(work, first), start)
+        origin = shifted(_line(work, 1), start)
+        j, end = 0, layout.n_features - lanes // REGISTERS - start
         cells = rows, source.row_stride, height, origin, end
         for turn in range(rounds):
-            count, own = (layout.pulled - j) // (rounds - turn), scalars_of(shifted(pulls, j))
-            out = shifted(room.moments, j * room.pitch + start)
-            add_moments(count, *cells, own, layout.pulls, out, room.pitch, ahead, step)
+            count, own = (layout.n_weights - j) // (rounds - turn), scalars_of(shifted(weights, j))
+            out = shifted(work.moments, j * work.pitch + start)
+            add_moments(count, *cells, own, layout.weight_stride, out, work.pitch, ahead, step)
             j, ahead = j + count, ahead + step * height
-    for j in range(layout.pulled):
-        mass = pulls[j]
-        for s in range(1, strips):
-            mass += pulls[s * layout.pulls + j]
-        totals[layout.first_moment + layout.columns * layout.pulls + j] += lane_sum(mass)
+    for j in range(layout.n_weights):
+        mass = weights[j]
+        for s in range(1, n_simd_blocks):
+            mass += weights[s * layout.weight_stride + j]
+        totals[layout.first_moment + layout.n_features * layout.weight_stride + j] += lane_sum(mass)
 
 
 @inlined
-def _hand_over(room: Room, totals: Pointer) -> None:
+def _hand_over(work: Workspace, totals: Pointer) -> None:
     """Move the moments to the totals."""
-    layout, side = room.layout, room.lanes // REGISTERS
-    whole, overlap = layout.columns // side * side, -layout.columns % side
-    for column in range(layout.columns):
+    layout, side = work.layout, work.lanes // REGISTERS
+    whole, overlap = layout.n_features // side * side, -layout.n_features % side
+    for column in range(layout.n_features):
         place = column if column < whole else column + overlap
-        for j in range(layout.pulled):
-            totals[layout.first_moment + column * layout.pulls + j] += room.moments[
-                j * room.pitch + place
+        for j in range(layout.n_weights):
+            totals[layout.first_moment + column * layout.weight_stride + j] += work.moments[
+                j * work.pitch + place
             ]
-    for place in range(layout.pulled * room.pitch):
-        room.moments[place] = 0
+    for place in range(layout.n_weights * work.pitch):
+        work.moments[place] = 0
 
 
 def _serve(
@@ -203,49 +214,44 @@ def _serve(
     space: Pointer,
     totals: Pointer,
     first: int,
-    strips: int,
+    n_simd_blocks: int,
     vectors: Pointer,
     ahead: int,
     span: int,
 ) -> int:
     """Do one of the four actions, fetching `span` bytes from `ahead` on the way.
 
-    `vectors` are the distances of the strip from `first`, or the pulls of the tile from there.
+    `vectors` are the distances of the SIMD block at `first`, or the weights of the tile there.
     Measuring gives up, and returns 0, at a missing cell.
     """
     keep_small()
     lanes, ramp = lane_count(space), scalars_of(space)
     side = lanes // REGISTERS
     # An odd number of registers keeps the lines from sharing cache sets.
-    pitch = (-(-layout.columns // (ABREAST * side)) * ABREAST | 1) * side
+    pitch = (-(-layout.n_features // (ABREAST * side)) * ABREAST | 1) * side
     lines = shifted(ramp, 2 * lanes)
-    moments = shifted(lines, (2 + layout.clusters) * pitch)
-    offsets = shifted(moments, 2 * layout.pulled * pitch)
-    room = Room(
+    moments = shifted(lines, (2 + layout.n_clusters) * pitch)
+    offsets = shifted(moments, 2 * layout.n_weights * pitch)
+    work = Workspace(
         layout, source, centers, ramp, lines, offsets, recast(moments, totals), pitch, lanes
     )
     if action == MEASURE:
-        return int(_measure(room, first, vectors, ahead, span))
+        return int(_measure(work, first, vectors, ahead, span))
     if action == SUM_UP:
-        _sum_up(room, first, strips, vectors, totals, ahead, span)
+        _sum_up(work, first, n_simd_blocks, vectors, totals, ahead, span)
     elif action == PACK:
-        _pack(room)
+        _pack(work)
     else:
-        _hand_over(room, totals)
+        _hand_over(work, totals)
     return 1
 
 
-@cache
-def _compiled(dtype: Any) -> Any:
-    scalar, whole = from_dtype(dtype), types.intp
-    vectors = types.CPointer(Lanes(scalar))
+def _types_for(scalar: Any) -> tuple[Any, ...]:
+    vectors, whole = types.CPointer(Lanes(scalar)), types.intp
     layout, source = (typeof(kind._make([0] * len(kind._fields))) for kind in (Layout, Source))
     memory = types.CPointer(scalar), vectors, types.CPointer(types.float64)
-    return callback(
-        whole(whole, layout, source, *memory, whole, whole, vectors, whole, whole), _serve
-    )
+    return whole, layout, source, *memory, whole, whole, vectors, whole, whole
 
 
-def entry_for(dtype: Any) -> int:
-    """Return the address of `_serve`. Every method shares it, and short rows never compile it."""
-    return int(_compiled(dtype).address)
+# Every method shares one compiled copy, and short rows never compile it.
+address_for, call = by_address(_serve, _types_for)

@@ -7,8 +7,8 @@ Each turn asks for the cache lines at `ahead`, which moves on by `step` bytes.
 from fuzzyswarm.engine.simd.lanes import REGISTERS
 from fuzzyswarm.engine.simd.unrolling import RUNNING, Value, unrolled
 
-#: The registers of a row, and the clusters, whose moments are summed at once.
-ABREAST, PULLS_AT_ONCE = (3, 8) if REGISTERS == 4 else (2, 5)
+#: The registers of a row, and the clusters, whose moments are summed at once: all that fit.
+ABREAST, WEIGHTS_AT_ONCE = (3, 8) if REGISTERS == 4 else (2, 5)
 
 
 @unrolled(RUNNING)
@@ -17,7 +17,7 @@ def add_dots(
     rows: Value,
     stride: Value,
     last: Value,
-    columns: Value,
+    n_features: Value,
     origin: Value,
     mask: Value,
     centers: Value,
@@ -26,15 +26,15 @@ def add_dots(
     ahead: Value,
     step: Value,
 ) -> None:
-    """Add a strip's distances to an anchor, and its gaps' dot products with the other lines."""
+    """Add some rows' distances to an anchor, and their gaps' dot products with the other lines."""
     side = rows.side
-    registers = (columns + (side - 1)) // side
+    registers = (n_features + (side - 1)) // side
     with (last // REGISTERS + 1).at_most(side).times() as group:
         lane, sums = group * REGISTERS, rows.new_sums(count, REGISTERS)
         own = [rows + (lane + i).at_most(last) * stride for i in range(REGISTERS)]
 
         def add(register: Value, is_last: bool) -> None:
-            column = columns - side if is_last else register * side
+            column = n_features - side if is_last else register * side
             (ahead + (group * registers + register) * step).fetch(2)
             shift, anchor = (origin + column).register(), (centers + column).register()
             gaps = [(row + column).register() - shift - anchor for row in own]
@@ -51,7 +51,7 @@ def add_dots(
             (out + lane + k * side * REGISTERS).add_folded([total.value for total in sums[k]])
 
 
-@unrolled(PULLS_AT_ONCE)
+@unrolled(WEIGHTS_AT_ONCE)
 def add_moments(
     count: int,
     rows: Value,
@@ -59,17 +59,17 @@ def add_moments(
     height: Value,
     origin: Value,
     end: Value,
-    pulls: Value,
-    pull_count: Value,
+    weights: Value,
+    weight_stride: Value,
     out: Value,
     pitch: Value,
     ahead: Value,
     step: Value,
 ) -> None:
-    """Add a few registers of each row, times each of `count` pulls. None starts after `end`."""
+    """Add a few registers of each row, times each of `count` weights. None starts after `end`."""
     side, sums = rows.side, rows.new_sums(count, ABREAST)
-    lanes, columns = side * REGISTERS, [end.at_most(i * side) for i in range(ABREAST)]
-    shifts = [(origin + column).register() for column in columns]
+    lanes, starts = side * REGISTERS, [end.at_most(i * side) for i in range(ABREAST)]
+    shifts = [(origin + column).register() for column in starts]
     with (
         ((height + (lanes - 1)) // lanes).times() as s,
         (height - s * lanes).at_most(lanes).times() as lane,
@@ -78,12 +78,12 @@ def add_moments(
         (ahead + row * step).fetch(2)
         cells = [
             (rows + row * stride + column).register() - shift
-            for column, shift in zip(columns, shifts, strict=True)
+            for column, shift in zip(starts, shifts, strict=True)
         ]
         for k in range(count):
-            pull = (pulls + (s * pull_count + k) * lanes + lane).in_every_lane()
+            weight = (weights + (s * weight_stride + k) * lanes + lane).in_every_lane()
             for total, cell in zip(sums[k], cells, strict=True):
-                total.add(pull * cell)
+                total.add(weight * cell)
     for k in range(count):
         for i, total in enumerate(sums[k]):
             (out + pitch * k + i * side).add_register(total.value)

@@ -9,36 +9,26 @@ import numpy as np
 
 from fuzzyswarm.caching import cached_property
 from fuzzyswarm.engine.addresses import Outputs, Source, address_of
-from fuzzyswarm.engine.backend import OUTPUTS, Backend
+from fuzzyswarm.engine.backend import Backend, keep_farthest
 from fuzzyswarm.engine.compiling import kernel
 from fuzzyswarm.engine.cpu.sweep import stage
 from fuzzyswarm.engine.cuda.kernels import kernel_of
 from fuzzyswarm.engine.cuda.plan import WARP, Pass, Plan, plan_for
 from fuzzyswarm.engine.layout import EVALUATE, NON_FINITE, SUM, Array, Layout, Model, lay_out
-from fuzzyswarm.engine.local import furthest
 from fuzzyswarm.engine.simd.memory import scalars_at
 
-_BLOCK_BYTES = 1 << 28  # of rows that are uploaded, or of values that are written, at a time
-_WORK_BYTES = 1 << 29  # for all thread blocks' totals and tiles
-_FREE_SHARE = 0.8  # of the GPU's free memory, that an uploaded table may take
+_BLOCK_BYTES = 1 << 28  # uploaded or written at a time: a small part of any card, yet few launches
+_WORK_BYTES = 1 << 29  # bounds all thread blocks' totals and tiles, which grow with the problem
+_FREE_FRACTION = 0.8  # of free memory for an uploaded table, leaving the rest for work and results
 
 # What the kernels honour. A method that asks for anything more is refused.
-_SERVED = {
-    "planes",
-    "statistics",
-    "parameters",
-    "descends",
-    "bins",
-    "width",
-    "shiftable",
-    "smooth",
-    "squared",
-}
+_SERVED = {"planes", "statistics", "parameters", "descends", "bins"}
+_SERVED |= {"width", "shiftable", "smooth", "squared"}
 
 
 def serves(model: Model) -> bool:
-    """Say whether the method's update needs only the sums that the kernels make."""
-    has_own_loops = hasattr(model.distance, "gather")
+    """Say whether the method's update needs only the statistics that the kernels sum."""
+    has_own_loops = hasattr(model.distance, "accumulate")
     return not has_own_loops and all(
         name in _SERVED or value == request._field_defaults.get(name)
         for request in (model.rule.needs(), model.distance.space())
@@ -52,23 +42,23 @@ def _stage_at(distance: Any, layout: Layout, state: Array, address: int, templat
 
 
 def _staged(plan: Plan, layout: Layout, model: Model, state: Array, dtype: Any) -> Array:
-    """Return the lifted centres with a line for each column, then the origin and the traits."""
-    lines = np.zeros((plan.clusters + 1, plan.width + plan.traits), dtype)
+    """Return the lifted centres, a line for each column, then the origin and the parameters."""
+    lines = np.zeros((plan.n_clusters + 1, plan.width + plan.n_parameters), dtype)
     state = np.array(state, np.float64, order="C")
     _stage_at(model.distance, layout, state, address_of(lines), lines)
     centers = np.zeros((plan.width, plan.center_pitch), dtype)
-    centers[:, : plan.clusters] = lines[:-1, : plan.width].T
+    centers[:, : plan.n_clusters] = lines[:-1, : plan.width].T
     return np.concatenate([centers, lines[-1, : plan.width], lines[:-1, plan.width :]], axis=None)
 
 
 def _arranged(plan: Plan, layout: Layout, partial: Array) -> Array:
     """Return a kernel's totals in the order of the layout."""
-    totals, heads = np.zeros(layout.size), plan.rows // WARP * plan.head
+    totals, heads = np.zeros(layout.size), plan.tile_rows // WARP * plan.head
     totals[: plan.head] = partial[:heads].reshape(-1, plan.head).sum(axis=0)
     if plan.mode == SUM:
-        sums, totals[layout.first_bin :] = np.split(partial[heads:], [plan.lines * plan.pulls])
-        moments = totals[layout.first_moment : layout.first_bin].reshape(-1, layout.pulls)
-        moments[: plan.lines, : plan.pulls] = sums.reshape(plan.lines, plan.pulls)
+        sums, totals[layout.first_bin :] = np.split(partial[heads:], [plan.lines * plan.n_weights])
+        moments = totals[layout.first_moment : layout.first_bin].reshape(-1, layout.weight_stride)
+        moments[: plan.lines, : plan.n_weights] = sums.reshape(plan.lines, plan.n_weights)
     return totals
 
 
@@ -99,22 +89,22 @@ class _Launch:
     def __init__(
         self,
         model: Model,
-        clusters: int,
+        n_clusters: int,
         mode: int,
-        holes: bool,
+        has_missing: bool,
         X: Any,
         source: Source,
         outputs: Outputs,
     ) -> None:
-        self._model, self._layout = model, lay_out(model, clusters)
+        self._model, self._layout = model, lay_out(model, n_clusters)
         planes, lifts = model.rule.needs().planes, hasattr(model.distance, "lift")
         by_rows = source.column_stride == 1
-        work = Pass(self._layout, planes, mode, X.itemsize, holes, lifts, by_rows)
+        work = Pass(self._layout, planes, mode, X.itemsize, has_missing, lifts, by_rows)
         self._plan = plan = plan_for(work, _shared_bytes(X.device.id))
         compiled = kernel_of(plan, model, X.dtype)
         tile = 0 if plan.shared_bytes else plan.tile
         affordable = max(_WORK_BYTES // (8 * plan.partial + X.itemsize * tile), 1)
-        blocks = min(compiled.blocks, -(-len(X) // plan.rows), affordable)
+        blocks = min(compiled.blocks, -(-len(X) // plan.tile_rows), affordable)
         self._centers = cupy.empty(plan.staged, X.dtype)
         self._partials = cupy.zeros((blocks, plan.partial))
         self._tiles = cupy.zeros(blocks * tile, X.dtype)
@@ -155,14 +145,14 @@ class CudaBackend(Backend):
         self._method, self._export = method, export
         self._is_on_host = not isinstance(X, cupy.ndarray)
         self._device_id = cupy.cuda.runtime.getDevice() if self._is_on_host else X.device.id
-        self._has_holes = False
+        self._has_missing = False
         self._last: tuple[Any, _Launch] | None = None
 
     @cached_property
     def _resident(self) -> tuple[Any, Any] | None:
         """The rows and the weights on the device, or None if they do not fit."""
         needed = self.X.nbytes + (0 if self.weights is None else self.weights.nbytes)
-        if self._is_on_host and needed > _FREE_SHARE * _free_bytes():
+        if self._is_on_host and needed > _FREE_FRACTION * _free_bytes():
             return None
         return _upload(self.X), None if self.weights is None else _upload(self.weights)
 
@@ -184,7 +174,7 @@ class CudaBackend(Backend):
             'of the rows. Use the device "cpu".'
         )
 
-    def mapped(self, function: Callable[[Array], Array], columns: int) -> Backend:
+    def mapped(self, function: Callable[[Array], Array], n_features: int) -> Backend:
         self._decline()
 
     def _pass(
@@ -193,17 +183,17 @@ class CudaBackend(Backend):
         down, along = (stride // X.itemsize for stride in X.strides)
         source = Source(X.data.ptr, len(X), down, along, 0 if weights is None else weights.data.ptr)
         # Tuples of different classes can be equal, but their texts are not.
-        key = repr(model), len(state), mode, self._has_holes, source, outputs
+        key = repr(model), len(state), mode, self._has_missing, source, outputs
         if self._last is None or self._last[0] != key:
             if not serves(model):
                 self._decline()
-            settings = len(state), mode, self._has_holes
+            settings = len(state), mode, self._has_missing
             self._last = key, _Launch(model, *settings, X, source, Outputs(**outputs))
         totals = self._last[1].totals(state)
 
-        # Most tables are whole, so holes are looked for only once a distance has come out as NaN.
-        if totals[NON_FINITE] and not self._has_holes:
-            self._has_holes = True
+        # Most tables are whole, so missing cells are looked for only once a distance is NaN.
+        if totals[NON_FINITE] and not self._has_missing:
+            self._has_missing = True
             return self._pass(model, state, mode, X, weights, **outputs)
         return totals
 
@@ -213,27 +203,21 @@ class CudaBackend(Backend):
             return sum(parts, np.zeros(()))
 
     def _evaluate(self, model: Model, state: Array, X: Any, *names: str) -> tuple[list[Any], bool]:
-        arrays = self._empty(cupy, len(X), len(state), names)
+        arrays = self.empty_outputs(names, len(X), len(state), cupy)
         outputs = {name: array.data.ptr for name, array in zip(names, arrays, strict=True)}
         return arrays, not self._pass(model, state, EVALUATE, X, **outputs)[NON_FINITE]
 
-    def _empty(self, library: Any, rows: int, clusters: int, names: tuple[str, ...]) -> list[Any]:
-        return [
-            library.empty((rows, clusters)[:dimensions], dtype or self.dtype, order="F")
-            for dtype, dimensions in map(OUTPUTS.__getitem__, names)
-        ]
-
     def evaluate(self, model: Model, state: Array, *names: str) -> list[Any]:
         def read(X: Any) -> list[Any]:
-            arrays, is_readable = self._evaluate(model, state, X, *names)
-            if not is_readable:
+            arrays, is_finite = self._evaluate(model, state, X, *names)
+            if not is_finite:
                 self.refuse(model, state)
             return arrays
 
         with cupy.cuda.Device(self._device_id):
             if not self._is_on_host:
                 return list(map(self._export, read(self.X)))
-            wholes = self._empty(np, self.shape[0], len(state), names)
+            wholes = self.empty_outputs(names, self.shape[0], len(state))
             for part, X, _ in self._blocks(sum(whole[0].size for whole in wholes)):
                 for whole, array in zip(wholes, read(X), strict=True):
                     whole[part] = array.get(order="F")
@@ -251,5 +235,5 @@ class CudaBackend(Backend):
             for part, X, _ in self._blocks(written=4):
                 (nearest,), _ = self._evaluate(model, state, X, "nearest")
                 far = cupy.flatnonzero(~(nearest <= threshold))
-                found = furthest([found, (part.start + far.get(), nearest[far].get())], most)
+                found = keep_farthest([found, (part.start + far.get(), nearest[far].get())], most)
         return found

@@ -1,7 +1,7 @@
-"""One row's number as a type of the GPU compiler, and the shared maths compiled over it.
+"""One row's number as a type of the GPU compiler, and the portable functions compiled over it.
 
 A plain scalar beside a `Real` takes the Real's type, as it does beside the CPU's vectors. So a
-rule's float64 parameters and literals never widen float32 maths.
+rule's float64 parameters and literals never widen float32 arithmetic.
 """
 
 import operator
@@ -104,6 +104,7 @@ for _plain, _in_place, _emit in (
     (operator.add, operator.iadd, arith.addf),
     (operator.sub, operator.isub, arith.subf),
     (operator.mul, operator.imul, arith.mulf),
+    (operator.pow, operator.ipow, math.powf),
     (operator.truediv, operator.itruediv, _quick("div.full", Assembly.divide)),
 ):
     _define(_plain, 2, _emit)
@@ -111,6 +112,7 @@ for _plain, _in_place, _emit in (
 for _name in ("lt", "le", "gt", "ge", "eq"):
     _define(getattr(operator, _name), 2, _comparison(f"O{_name.upper()}"), compares=True)
 _define(operator.ne, 2, _comparison("UNE"), compares=True)
+_define(operator.pos, 1, lambda value: value)
 _define(operator.neg, 1, arith.negf)
 _define(abs, 1, math.absf)
 _define(numbers.like, 2, lambda template, value: value)

@@ -1,4 +1,4 @@
-"""The pass on a GPU: each block of threads loads, measures, weighs and sums a tile at a time.
+"""The pass on a GPU: each block of threads takes a tile of rows through every stage.
 
 The stages take the plan as an argument, so each is typed once. They are inlined into a kernel in
 which it is a constant, and there their short loops unroll and their arrays become registers.
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numba_cuda_mlir import cuda
 
+from fuzzyswarm.engine import rules
 from fuzzyswarm.engine.addresses import Outputs, Source
 from fuzzyswarm.engine.cuda.memory import (
     Pointer,
@@ -28,7 +29,7 @@ from fuzzyswarm.engine.cuda.tiles import (
     count_bins,
     fetch_ahead,
     load,
-    mark_holes,
+    mark_missing,
     measure,
 )
 from fuzzyswarm.engine.distances import lift
@@ -43,71 +44,61 @@ from fuzzyswarm.engine.layout import (
     WEIGHT,
 )
 from fuzzyswarm.engine.numbers import like, where
-from fuzzyswarm.engine.rules import (
-    Row,
-    adjust_distances,
-    membership_step,
-    relabel,
-    score_row,
-    silhouette_of,
-    two_nearest,
-    write_grades,
-    write_memberships,
-)
+from fuzzyswarm.engine.rules import Row
 
-_TILES_IN_A_HEAD = 64
+_TILES_IN_A_HEAD = 64  # a thread's float32 sums go to float64 this often, before they lose digits
 
 
 @device_function
-def _put_lines(address: int, rows: int, position: int, values: Pointer, count: int) -> None:
-    target = view(in_global(address, values), position, rows)
+def _put_lines(address: int, n_samples: int, position: int, values: Pointer, count: int) -> None:
+    target = view(in_global(address, values), position, n_samples)
     for j in range(count):
         target[j] = values[j]
 
 
 @device_function
-def _evaluate(rule: Any, row: Row, outputs: Outputs, rows: int, position: int) -> None:
+def _evaluate(rule: Any, row: Row, outputs: Outputs, n_samples: int, position: int) -> None:
     if outputs.labels | outputs.nearest | outputs.second | outputs.silhouettes:
-        label, nearest, second = two_nearest(row)
+        label, nearest, second = rules.two_nearest(row)
         if outputs.labels:
-            put_label(outputs.labels + 4 * position, relabel(rule, label, nearest))
+            put_label(outputs.labels + 4 * position, rules.relabel(rule, label, nearest))
         if outputs.nearest:
             in_global(outputs.nearest, row.memberships)[position] = nearest
         if outputs.second:
             in_global(outputs.second, row.memberships)[position] = second
         if outputs.silhouettes:
-            in_global(outputs.silhouettes, row.memberships)[position] = silhouette_of(
+            in_global(outputs.silhouettes, row.memberships)[position] = rules.silhouette_of(
                 nearest, second
             )
     if outputs.memberships:
-        write_memberships(rule, row)
-        _put_lines(outputs.memberships, rows, position, row.memberships, row.n_clusters)
+        rules.write_memberships(rule, row)
+        _put_lines(outputs.memberships, n_samples, position, row.memberships, row.n_clusters)
     if outputs.grades:
-        write_grades(rule, row)
-        _put_lines(outputs.grades, rows, position, row.memberships, row.n_clusters)
+        rules.write_grades(rule, row)
+        _put_lines(outputs.grades, n_samples, position, row.memberships, row.n_clusters)
 
 
 @device_function
-def _weigh(
+def _apply_rule(
     plan: Plan, rule: Any, row: Row, head: Pointer, source: Source, outputs: Outputs, position: int
 ) -> None:
     """Apply the rule to one row, whose distances are measured."""
-    is_real, zero = position < source.rows, like(head[0], 0)
+    is_real, zero = position < source.n_samples, like(head[0], 0)
     head[NON_FINITE] += where(row.distances[0] < np.inf, zero, 1)
     if plan.mode == EVALUATE and is_real and outputs.distances:
-        _put_lines(outputs.distances, source.rows, position, row.distances, plan.clusters)
-    adjust_distances(rule, row)
+        _put_lines(outputs.distances, source.n_samples, position, row.distances, plan.n_clusters)
+    rules.adjust_distances(rule, row)
     if plan.mode == EVALUATE:
         if is_real:
-            _evaluate(rule, row, outputs, source.rows, position)
+            _evaluate(rule, row, outputs, source.n_samples, position)
         return
-    weight = where(is_real, like(zero, 1), zero)
-    if is_real and source.weights_address:
-        weight = in_global(source.weights_address, head)[position]
+    sample_weight = where(is_real, like(zero, 1), zero)
+    if is_real and source.sample_weight_address:
+        sample_weight = in_global(source.sample_weight_address, head)[position]
     if plan.mode == SCORE:
-        head[WEIGHT] += weight
-        head[SILHOUETTE] += score_row(rule, row, weight)
-    head[OBJECTIVE] += membership_step(rule, row, weight)
+        head[WEIGHT] += sample_weight
+        head[SILHOUETTE] += rules.score_row(rule, row, sample_weight)
+    head[OBJECTIVE] += rules.membership_step(rule, row, sample_weight)
 
 
 @device_function
@@ -122,42 +113,48 @@ def _sweep(
     tile: Pointer,
     own: tuple[Pointer, Pointer, Pointer, Pointer],
 ) -> None:
-    shares, head, distance_sums, moment_sums = own
+    memberships, head, distance_sums, moment_sums = own
     # Blocks that run side by side give their rows to different warps, and so to different cores.
-    turned = (cuda.blockIdx.x + cuda.blockIdx.x // 128) * plan.rows
+    turned = (cuda.blockIdx.x + cuda.blockIdx.x // 128) * plan.tile_rows
     thread = (cuda.threadIdx.x + turned) & (plan.threads - 1)
-    has_row = thread < plan.rows
+    has_row = thread < plan.tile_rows
     origin = view(centers, plan.width * plan.center_pitch, 1)
     cells = view(tile, thread, plan.pitch)
     if plan.own_line:
-        shares = view(cells, plan.own_line, plan.pitch)
-        head = view(shares, plan.clusters, plan.pitch)
+        memberships = view(cells, plan.own_line, plan.pitch)
+        head = view(memberships, plan.n_clusters, plan.pitch)
     distances = view(cells, plan.distance_line, plan.pitch)
-    pulls = view(cells, plan.pull_line, plan.pitch)
-    tallies = view(head, FIRST_STATISTIC, plan.pitch if plan.own_line else 1)
+    weights = view(cells, plan.weight_line, plan.pitch)
+    statistics = view(head, FIRST_STATISTIC, plan.pitch if plan.own_line else 1)
     row = Row(
-        plan.clusters, distances, shares, pulls, tallies, view(origin, plan.width, 1), plan.traits
+        plan.n_clusters,
+        distances,
+        memberships,
+        weights,
+        statistics,
+        view(origin, plan.width, 1),
+        plan.n_parameters,
     )
-    summings = plan.groups * plan.line_sets * plan.pull_sets
+    summings = plan.groups * plan.line_sets * plan.weight_sets
 
-    for place in range(plan.summed_lines * plan.summed_pulls):
+    for place in range(plan.summed_lines * plan.summed_weights):
         moment_sums[place] = 0
     if has_row:
-        cells[plan.width] = 1 - plan.holes
+        cells[plan.width] = 1 - plan.has_missing
         for place in range(plan.head):
             head[place] = 0
 
-    first, done = cuda.blockIdx.x * plan.rows, 0
-    while first < source.rows:
+    first, done = cuda.blockIdx.x * plan.tile_rows, 0
+    while first < source.n_samples:
         cuda.syncthreads()
         load(plan, source, first, origin, tile, thread)
-        fetch_ahead(plan, source, first + cuda.gridDim.x * plan.rows, tile, thread)
+        fetch_ahead(plan, source, first + cuda.gridDim.x * plan.tile_rows, tile, thread)
         cuda.syncthreads()
-        if plan.lifts | plan.holes:
+        if plan.lifts | plan.has_missing:
             if has_row:
                 lift(distance, cells)
-                if plan.holes:
-                    mark_holes(plan, cells)
+                if plan.has_missing:
+                    mark_missing(plan, cells)
             cuda.syncthreads()
         for turn in range((plan.measurings + plan.threads - 1) // plan.threads):
             if thread + turn * plan.threads < plan.measurings:
@@ -165,14 +162,14 @@ def _sweep(
         cuda.syncthreads()
 
         position = first + thread
-        first += cuda.gridDim.x * plan.rows
+        first += cuda.gridDim.x * plan.tile_rows
         done += 1
-        is_last = first >= source.rows
+        is_last = first >= source.n_samples
         if has_row:
-            _weigh(plan, rule, row, head, source, outputs, position)
-            if plan.holes:
+            _apply_rule(plan, rule, row, head, source, outputs, position)
+            if plan.has_missing:
                 for lifted in range(plan.width):
-                    cells[lifted] *= cells[plan.width + 1 + lifted % plan.columns]
+                    cells[lifted] *= cells[plan.width + 1 + lifted % plan.n_features]
             if is_last | (done % _TILES_IN_A_HEAD == 0):
                 for place in range(plan.head):
                     total = across(head[place], WARP)
@@ -182,22 +179,22 @@ def _sweep(
         if plan.mode == SUM:
             cuda.syncthreads()
             is_due = is_last | (summings > plan.threads) | (done % plan.tiles_in_a_sum == 0)
-            moments = totals + 8 * (plan.rows // WARP * plan.head)
+            moments = totals + 8 * (plan.tile_rows // WARP * plan.head)
             for turn in range((summings + plan.threads - 1) // plan.threads):
                 accumulate(plan, tile, moment_sums, thread + turn * plan.threads, is_due, moments)
             if plan.bins:
-                for j in range(thread, plan.clusters, plan.threads):
-                    count_bins(plan, tile, j, moments + 8 * plan.lines * plan.pulls)
+                for j in range(thread, plan.n_clusters, plan.threads):
+                    count_bins(plan, tile, j, moments + 8 * plan.lines * plan.n_weights)
 
 
 def kernel_for(plan: Plan, dtype: Any) -> Callable[..., None]:
     """Return the entry point, as plain Python."""
     shared, partial = in_shared(dtype), plan.partial
-    shares, head = (
-        in_thread(dtype, 1 if plan.own_line else size) for size in (plan.clusters, plan.head)
+    memberships, head = (
+        in_thread(dtype, 1 if plan.own_line else size) for size in (plan.n_clusters, plan.head)
     )
     distance_sums = in_thread(dtype, plan.measured_rows * plan.measured_centers)
-    moment_sums = in_thread(dtype, plan.summed_lines * plan.summed_pulls)
+    moment_sums = in_thread(dtype, plan.summed_lines * plan.summed_weights)
     tile_bytes = plan.tile * dtype.bitwidth // 8
 
     def sweep(
@@ -217,7 +214,7 @@ def kernel_for(plan: Plan, dtype: Any) -> Callable[..., None]:
             centers = view(tile, plan.tile, 1)
         else:
             tile = in_global(tiles + cuda.blockIdx.x * tile_bytes, tile)
-        own = shares(), head(), distance_sums(), moment_sums()
+        own = memberships(), head(), distance_sums(), moment_sums()
         own_totals = totals + 8 * partial * cuda.blockIdx.x
         _sweep(plan, distance, rule, source, outputs, centers, own_totals, tile, own)
 

@@ -24,18 +24,18 @@ def load(
 ) -> None:
     """Transpose the rows from `first` into the tile. The last row fills any places past the end."""
     X = in_global(source.address, tile)
-    down = min(plan.rows, plan.threads // plan.abreast)
+    down = min(plan.tile_rows, plan.threads // plan.abreast)
     wide = plan.threads // down
     own_row = thread // plan.abreast % down
     own_column = thread % plan.abreast + thread // (plan.abreast * down) * plan.abreast
     column_stride = 1 if plan.abreast > 1 else source.column_stride
-    for step in range((plan.columns + wide - 1) // wide):
+    for step in range((plan.n_features + wide - 1) // wide):
         column = own_column + step * wide
-        if column < plan.columns:
+        if column < plan.n_features:
             shift = origin[column]
-            for turn in range(plan.rows // down):
+            for turn in range(plan.tile_rows // down):
                 row = own_row + turn * down
-                place = min(first + row, source.rows - 1) * source.row_stride
+                place = min(first + row, source.n_samples - 1) * source.row_stride
                 tile[column * plan.pitch + row] = X[place + column * column_stride] - shift
 
 
@@ -43,30 +43,30 @@ def load(
 def fetch_ahead(plan: Plan, source: Source, first: int, tile: Pointer, thread: int) -> None:
     """Bring a later tile's rows into the cache, if they lie in one piece."""
     if (
-        (source.row_stride == plan.columns)
+        (source.row_stride == plan.n_features)
         & (source.column_stride == 1)
-        & (first + plan.rows <= source.rows)
+        & (first + plan.tile_rows <= source.n_samples)
     ):
-        cells, sector = plan.rows * plan.columns, 2 * plan.vector
+        cells, sector = plan.tile_rows * plan.n_features, 2 * plan.vector
         for turn in range((cells // sector + plan.threads - 1) // plan.threads):
             cell = (thread + turn * plan.threads) * sector
             if cell < cells:
-                prefetch(in_global(source.address, tile), first * plan.columns + cell)
+                prefetch(in_global(source.address, tile), first * plan.n_features + cell)
 
 
 @device_function
-def mark_holes(plan: Plan, cells: Pointer) -> None:
-    """Zero the missing cells, and weigh a row's other cells up to make good their number."""
+def mark_missing(plan: Plan, cells: Pointer) -> None:
+    """Zero the missing cells, and scale a row's other cells up to make good their number."""
     masks = view(cells, plan.width + 1, plan.pitch)
     present = like(cells[0], 0)
-    for column in range(plan.columns):
+    for column in range(plan.n_features):
         known = cells[column] == cells[column]
         masks[column] = where(known, like(present, 1), 0)
         present += masks[column]
-        for lifted in range(column, plan.width, plan.columns):
+        for lifted in range(column, plan.width, plan.n_features):
             cells[lifted] = where(known, cells[lifted], 0)
-    factor = plan.columns / present
-    for column in range(plan.columns):
+    factor = plan.n_features / present
+    for column in range(plan.n_features):
         masks[column] *= factor
 
 
@@ -75,19 +75,19 @@ def measure(
     plan: Plan, distance: Any, tile: Pointer, centers: Pointer, sums: Pointer, task: int
 ) -> None:
     """Write the distances from a few rows to a few centres."""
-    sets, count = plan.rows // plan.measured_rows, plan.measured_centers
+    sets, count = plan.tile_rows // plan.measured_rows, plan.measured_centers
     first_row, first_center = task % sets * plan.vector, task // sets * count
     for place in range(plan.measured_rows * count):
         sums[place] = 0
     column = 0
-    while column < plan.columns:  # the compiler unrolls a long `while`, but not a long `for`
+    while column < plan.n_features:  # the compiler unrolls a long `while`, but not a long `for`
         for i in range(plan.measured_rows):
             row = first_row + i // plan.vector * sets * plan.vector + i % plan.vector
             cells = view(tile, row, plan.pitch)
             for j in range(count):
                 center = view(centers, first_center + j, plan.center_pitch)
                 part = term(distance, cells, center, column)
-                if plan.holes:
+                if plan.has_missing:
                     part *= cells[plan.width + 1 + column]
                 sums[i * count + j] += part
         column += 1
@@ -112,30 +112,32 @@ def across(value: Number, lanes: int) -> Number:
 def accumulate(
     plan: Plan, tile: Pointer, sums: Pointer, task: int, is_due: bool, moments: int
 ) -> None:
-    """Add the products of a few lines with a few pulls to `sums`, and if due those to `moments`."""
-    count, line_sets, pull_sets = plan.summed_pulls, plan.line_sets, plan.pull_sets
-    group, first_pull = task % plan.groups, task // plan.groups % pull_sets
-    first_line = task // (plan.groups * pull_sets)
+    """Add a few lines times a few weights to `sums`, and if due those to `moments`."""
+    count, line_sets, weight_sets = plan.summed_weights, plan.line_sets, plan.weight_sets
+    group, first_weight = task % plan.groups, task // plan.groups % weight_sets
+    first_line = task // (plan.groups * weight_sets)
     if first_line < line_sets:
         lines = view(tile, first_line * plan.pitch + group * plan.vector, 1)
-        pulls = view(tile, (plan.pull_line + first_pull) * plan.pitch + group * plan.vector, 1)
-        for step in range(plan.rows // (plan.groups * plan.vector)):
+        weights = view(
+            tile, (plan.weight_line + first_weight) * plan.pitch + group * plan.vector, 1
+        )
+        for step in range(plan.tile_rows // (plan.groups * plan.vector)):
             row = step * plan.groups * plan.vector
             for i in range(plan.summed_lines):
                 line = view(lines, i * line_sets * plan.pitch + row, 1)
                 for j in range(count):
-                    pull = view(pulls, j * pull_sets * plan.pitch + row, 1)
+                    weight = view(weights, j * weight_sets * plan.pitch + row, 1)
                     for lane in range(plan.vector):
-                        sums[i * count + j] += line[lane] * pull[lane]
+                        sums[i * count + j] += line[lane] * weight[lane]
     if is_due:
         for i in range(plan.summed_lines):
             for j in range(count):
                 total = across(sums[i * count + j], plan.groups)
                 sums[i * count + j] = 0
-                own_line, own_pull = first_line + i * line_sets, first_pull + j * pull_sets
+                own_line, own_weight = first_line + i * line_sets, first_weight + j * weight_sets
                 is_owner = (group == 0) & (first_line < line_sets)
-                if is_owner & (own_line < plan.lines) & (own_pull < plan.pulls):
-                    add_to_total(moments + 8 * (own_line * plan.pulls + own_pull), total)
+                if is_owner & (own_line < plan.lines) & (own_weight < plan.n_weights):
+                    add_to_total(moments + 8 * (own_line * plan.n_weights + own_weight), total)
 
 
 @device_function
@@ -143,6 +145,6 @@ def count_bins(plan: Plan, tile: Pointer, j: int, histograms: int) -> None:
     """Count a tile's rows in one cluster's histogram. One thread does it, to fix the order."""
     weights = view(tile, (plan.distance_line + j) * plan.pitch, 1)
     places = view(tile, (plan.own_line + j) * plan.pitch, 1)
-    for row in range(plan.rows):
+    for row in range(plan.tile_rows):
         if weights[row] > 0:
             add_to_total(histograms + 8 * (j * plan.bins + floor_of(places[row])), weights[row])

@@ -59,6 +59,11 @@ def splat(builder: Any, scalar: Any, count: int) -> Any:
 
 def _define(function: Any, arity: int, emit: Callable[..., Any], *, compares: bool = False) -> None:
     """Give `function` code for vectors. A scalar beside a vector takes the vector's type."""
+    is_logical = function in numbers.LOGICAL or function in (
+        operator.iand,
+        operator.ior,
+        operator.ixor,
+    )
 
     def vector_among(operands: Any) -> Lanes | None:
         vectors = [operand for operand in operands if isinstance(operand, Lanes)]
@@ -66,11 +71,14 @@ def _define(function: Any, arity: int, emit: Callable[..., Any], *, compares: bo
 
     def result(*operands: Any) -> Lanes | None:
         vector = vector_among(operands)
+        if vector and (vector.dtype == types.boolean) != is_logical:
+            return None
         return Lanes(types.boolean, vector.count) if vector and compares else vector
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = vector_among(signature.args)
-        assert vector is not None
+        if vector is None or not all(isinstance(value, ir.Value) for value in values):
+            raise NotImplementedError  # Numba then passes a constant exponent as any other value
         operands = [
             value
             if isinstance(kind, Lanes)
@@ -84,7 +92,7 @@ def _define(function: Any, arity: int, emit: Callable[..., Any], *, compares: bo
     type_callable(function)(lambda context: typers[arity - 1])
     lower_builtin(function, Lanes, *[types.Any] * (arity - 1))(lower)
     if arity == 2:
-        lower_builtin(function, types.Number, Lanes)(lower)
+        lower_builtin(function, types.Boolean if is_logical else types.Number, Lanes)(lower)
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:
@@ -93,7 +101,8 @@ def _arithmetic(name: str) -> Callable[..., Any]:
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
+    name = "fcmp_unordered" if symbol == "!=" else "fcmp_ordered"  # only != holds for NaN
+    return lambda builder, a, b: getattr(builder, name)(symbol, a, b)
 
 
 def _selection(symbol: str) -> Callable[..., Any]:
@@ -101,12 +110,12 @@ def _selection(symbol: str) -> Callable[..., Any]:
 
 
 def _llvm_function(name: str) -> Callable[..., Any]:
-    def emit(builder: Any, value: Any) -> Any:
-        full_name = f"llvm.{name}.v{value.type.count}{value.type.element.intrinsic_name}"
-        signature = ir.FunctionType(value.type, [value.type])
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, signature, full_name), [value]
-        )
+    def emit(builder: Any, *values: Any) -> Any:
+        kind = values[0].type
+        full_name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
+        signature = ir.FunctionType(kind, [kind] * len(values))
+        function = cgutils.get_or_insert_function(builder.module, signature, full_name)
+        return builder.call(function, values)
 
     return emit
 
@@ -192,13 +201,18 @@ for _plain, _in_place, _emit in (
     (operator.sub, operator.isub, _subtract),
     (operator.mul, operator.imul, _multiply),
     (operator.truediv, operator.itruediv, _divide),
+    (operator.pow, operator.ipow, _llvm_function("pow")),
+    (operator.xor, operator.ixor, ir.IRBuilder.xor),
     (operator.and_, operator.iand, ir.IRBuilder.and_),
     (operator.or_, operator.ior, ir.IRBuilder.or_),
 ):
     _define(_plain, 2, _emit)
     _define(_in_place, 2, _emit)
-for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
-    _define(getattr(operator, _name), 2, _comparison(_symbol), compares=True)
+for _operator, _symbol in zip(numbers.COMPARISONS, ("<", "<=", ">", ">=", "==", "!="), strict=True):
+    _define(_operator, 2, _comparison(_symbol), compares=True)
+_define(operator.neg, 1, ir.IRBuilder.fneg)
+_define(operator.pos, 1, lambda builder, value: value)
+_define(operator.invert, 1, ir.IRBuilder.not_)
 _define(abs, 1, _llvm_function("fabs"))
 _define(numbers.like, 2, lambda builder, template, value: value)
 _define(numbers.where, 3, ir.IRBuilder.select)

@@ -22,15 +22,17 @@ def vector_pointer(builder: Any, pointer: Any, offset: Any, element: Any, count:
     )
 
 
+def _cast(instruction: str) -> Any:
+    """Return the code that gives an intrinsic's first argument its return type."""
+    return lambda context, builder, signature, values: getattr(builder, instruction)(
+        values[0], context.get_value_type(signature.return_type)
+    )
+
+
 @intrinsic
 def scalars_at(typing: Any, address: Any, template: Any) -> Any:
     """Return an address as a pointer to the scalars that `template` holds."""
-    pointer = types.CPointer(template.dtype)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.inttoptr(values[0], context.get_value_type(pointer))
-
-    return pointer(types.intp, template), emit
+    return types.CPointer(template.dtype)(types.intp, template), _cast("inttoptr")
 
 
 @intrinsic
@@ -60,22 +62,13 @@ def data_of(typing: Any, array: Any) -> Any:
 
 @intrinsic
 def scalars_of(typing: Any, vectors: Any) -> Any:
-    pointer = types.CPointer(vectors.dtype.dtype)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], context.get_value_type(pointer))
-
-    return pointer(vectors), emit
+    return types.CPointer(vectors.dtype.dtype)(vectors), _cast("bitcast")
 
 
 @intrinsic
 def recast(typing: Any, pointer: Any, template: Any) -> Any:
     """Return a pointer with the type of another."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], values[1].type)
-
-    return template(pointer, template), emit
+    return template(pointer, template), _cast("bitcast")
 
 
 @intrinsic

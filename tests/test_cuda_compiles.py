@@ -1,0 +1,77 @@
+"""The GPU's kernels compile for an H100 without a card. Nothing here runs them."""
+
+import sys
+import warnings
+from importlib.util import find_spec
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from operators import EXPRESSIONS, EveryOperator
+from references import blobs
+
+from fuzzyswarm.engine.cuda.plan import Pass, plan_for
+from fuzzyswarm.engine.distances import Angular, Euclidean
+from fuzzyswarm.engine.layout import EVALUATE, SCORE, SUM, Model, lay_out
+from fuzzyswarm.engine.rules import Fuzzy
+from fuzzyswarm.estimators.robust import Noisy
+from fuzzyswarm.methods import METHODS
+from fuzzyswarm.search.imbalance import Balanced
+
+pytestmark = pytest.mark.skipif(
+    not (find_spec("numba_cuda_mlir") and find_spec("cupy")), reason="needs the cuda extra"
+)
+H100 = SimpleNamespace(device=SimpleNamespace(compute_capability=(9, 0)))
+SHARED_BYTES = 228 * 1024
+
+
+@pytest.fixture
+def kernels(monkeypatch):
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        from numba_cuda_mlir.numba_cuda.cudadrv import devices
+    from fuzzyswarm.engine.cuda import kernels
+
+    monkeypatch.setattr(devices, "get_context", lambda *_: H100)
+    return kernels
+
+
+def assert_compiles(kernels, model, mode, dtype="float32", has_missing=False, n_clusters=3):
+    needs, lifts = model.rule.needs(), hasattr(model.distance, "lift")
+    itemsize = np.dtype(dtype).itemsize
+    work = Pass(lay_out(model, n_clusters), needs.planes, mode, itemsize, has_missing, lifts, True)
+    cubin = kernels.compile_cubin(plan_for(work, SHARED_BYTES), kernels._plain(model), dtype)
+    assert cubin.startswith(b"\x7fELF")
+    assert b".text.sweep" in cubin
+
+
+@pytest.mark.parametrize("mode", [EVALUATE, SCORE, SUM])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_each_kind_of_pass_compiles(kernels, mode, dtype):
+    assert_compiles(kernels, Model(Euclidean(5), Fuzzy(2.0)), mode, dtype, dtype == "float64")
+
+
+@pytest.mark.filterwarnings("ignore::fuzzyswarm.exceptions.FitWarning")
+@pytest.mark.parametrize(
+    "method", ["cwafcm", "afcm", "jdfcm", "rcm", "rfcm", "scm", "srcm", "pfcm", "noise"]
+)
+def test_each_rule_compiles(kernels, method):
+    fitted = METHODS[method].build(n_clusters=3, random_state=0).fit(blobs(90, 4, 3)[0] + 50)
+    assert_compiles(kernels, fitted._model(), SUM)
+
+
+def test_a_rule_around_another_compiles(kernels):
+    assert_compiles(kernels, Model(Angular(4, 1), Balanced(2.0, Fuzzy(2.0), 1, 0)), SUM)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_every_operator_compiles(kernels, dtype):
+    model = Model(Euclidean(1), EveryOperator(2.0))
+    assert_compiles(kernels, model, EVALUATE, dtype, n_clusters=len(EXPRESSIONS))
+
+
+def test_an_edit_to_a_rules_own_file_changes_the_cache_key(kernels, tmp_path, monkeypatch):
+    (file := tmp_path / "robust.py").write_text("one")
+    monkeypatch.setattr(sys.modules[Noisy.__module__], "__file__", str(file))
+    before = kernels._digest.__wrapped__(Noisy)
+    file.write_text("two")
+    assert kernels._digest.__wrapped__(Noisy) != before
