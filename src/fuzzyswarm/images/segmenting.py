@@ -56,11 +56,14 @@ class Segmentation:
 
     def memberships(self, clusters: Sequence[int] | None = None) -> np.ndarray:
         """Return the memberships of these clusters, or of all, along a last axis, as float32."""
-        rows, count = self._pixels.rows, self.model.n_clusters_
-        wanted = list(range(count) if clusters is None else clusters)
-        if not set(wanted) <= set(range(count)):
-            raise ValueError(f"the clusters are numbered 0 to {count - 1}; got {wanted}")
-        memberships, step = np.empty((len(rows), len(wanted)), np.float32), _CELLS_AT_ONCE // count
+        rows, n_clusters = self._pixels.rows, self.model.n_clusters_
+        wanted = list(range(n_clusters) if clusters is None else clusters)
+        if not set(wanted) <= set(range(n_clusters)):
+            raise ValueError(f"the clusters are numbered 0 to {n_clusters - 1}; got {wanted}")
+        memberships, step = (
+            np.empty((len(rows), len(wanted)), np.float32),
+            _CELLS_AT_ONCE // n_clusters,
+        )
         for at in range(0, len(rows), step):
             memberships[at : at + step] = self.model.predict_proba(rows[at : at + step])[:, wanted]
         return self._pixels.spread(memberships, 0)

@@ -110,20 +110,17 @@ def cluster_file(
     }
     command = command_for("cluster", source, options, parameters or {})
     needs_memory = {"smote": smote, "stability": stability, "device cuda": model.device == "cuda"}
-    where: dict[str, Any] = {"stream": stream, "scheduler": scheduler, "folder": folder}
 
-    with open_blocks(
-        source, reading, needs_memory=needs_memory, verbose=verbose, **where
-    ) as blocks:
+    with open_blocks(source, reading, stream, needs_memory, folder, verbose, scheduler) as blocks:
         blocks.fit(scaling)
         blocks.prepare(scaling, needs_every_column=True)
         synthetic = synthetic_rows(*blocks.prepared(0), random_state) if smote else None
         with blocks.naming_cells(), blocks.as_array(model.n_jobs) as rows:
             rows = rows if synthetic is None else np.vstack([rows, synthetic])
             messages = fit_recording_warnings(model, rows)
-            overlaps = (
-                cluster_stability(model, rows, stability, random_state) if stability else None
-            )
+            overlaps = None
+            if stability:
+                overlaps = cluster_stability(model, rows, stability, random_state)
         if blocks.are_temporary:
             del model.labels_  # They are lazy, and would outlive the blocks.
         blocks.label(model, getattr(model, "labels_", None))

@@ -51,10 +51,8 @@ def predict_file(
         folder.check(Assignment.file_names(profiles, format))
 
     needs_memory = {"transpose": like and like.transposed}
-    where: dict[str, Any] = {"stream": stream, "folder": folder, "verbose": verbose}
-    with open_blocks(
-        source, reading | {"like": like}, needs_memory=needs_memory, **where
-    ) as blocks:
+    reading["like"] = like
+    with open_blocks(source, reading, stream, needs_memory, folder, verbose) as blocks:
         blocks.prepare(preparation, needs_every_column=False)
         blocks.label(estimator)
         table_model = TableModel(estimator, like or blocks.head.template, preparation, profiles)

@@ -34,7 +34,6 @@ _STEPS = 1000  # of the bar while reading, when the number of blocks is not yet 
 def open_blocks(
     source: str | os.PathLike[str],
     reading: dict[str, Any],
-    *,
     stream: bool | None,
     needs_memory: dict[str, Any],
     folder: ResultFolder | None,

@@ -29,17 +29,9 @@ class Column:
     count_distinct: Callable[[int], int]
 
     def __post_init__(self) -> None:
-        statistics, j = self.statistics, self.position
-        self.height, self.numbers, self.words = (
-            statistics.height,
-            statistics.numbers[j],
-            statistics.words[j],
-        )
-        self.low, self.high, self.is_whole = (
-            statistics.low[j],
-            statistics.high[j],
-            statistics.whole[j],
-        )
+        found, j = self.statistics, self.position
+        self.height, self.numbers, self.words = found.height, found.numbers[j], found.words[j]
+        self.low, self.high, self.is_whole = found.low[j], found.high[j], found.whole[j]
         self.is_text = self.words > self.numbers
 
     @cached_property
@@ -70,15 +62,9 @@ def find_roles(
 ) -> Roles:
     """Give each column its role. What the user names overrules what the cells suggest."""
     names = naming.distinct_names(layout.names)
+    headings = layout.names if layout.has_header else names
     table = [
-        Column(
-            j,
-            name,
-            layout.names[j] if layout.has_header else name,
-            statistics,
-            head,
-            count_distinct,
-        )
+        Column(j, name, headings[j], statistics, head, count_distinct)
         for j, name in enumerate(names)
     ]
     columns, exclude = request.columns, request.exclude
