@@ -63,7 +63,7 @@ def by_address(function: Callable[..., int], types_for: Callable[[Any], Any]) ->
             raise TypingError(f"{function.__name__} takes {taken}, but is called with {given}.")
         return types.intp(types.intp, types.StarArgTuple.from_types(given)), emit
 
-    return lambda dtype: int(compiled(dtype).address), call
+    return cache(lambda dtype: int(compiled(dtype).address)), call
 
 
 @intrinsic

@@ -57,9 +57,10 @@ def start_solver(
         raise ValueError(f"Centres of the shape {state.shape} do not fit this model.")
     states = np.zeros((FIRST_PAIR + 2 * PAIRS * (stop.accelerate and descends), *state.shape))
     states[STATE] = state
+    if stop is not ONE_UPDATE:  # the compiled step takes just these types
+        stop = Stop(int(stop[0]), float(stop[1]), float(stop[2]), bool(stop[3]), float(stop[4]))
     return SolverState(
-        # The compiled entry takes just these types.
-        Stop(int(stop[0]), float(stop[1]), float(stop[2]), bool(stop[3]), float(stop[4])),
+        stop,
         bool(descends),
         1e-13 if dtype == np.float64 else 5e-7,  # what rounding adds to a sum over many rows
         states,

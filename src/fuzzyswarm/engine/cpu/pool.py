@@ -54,8 +54,8 @@ if hasattr(os, "register_at_fork"):
 
 def run_in_threads(task: Callable[[int], None], threads: int) -> None:
     """Run `task(patience)` here and on other threads. The call here must see all the work done."""
-    with suppress(RuntimeError):  # the interpreter is shutting down, so work alone
-        for _ in range(threads - 1):
+    for _ in range(threads - 1):
+        with suppress(RuntimeError):  # the interpreter is shutting down, so work alone
             _pool().submit(task, _WORKER_PATIENCE)
     task(-1)
 
