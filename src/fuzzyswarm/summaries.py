@@ -13,6 +13,7 @@ class Reading(TypedDict):
     rows_clustered: int
     rows_set_aside: dict[str, int]
     features: list[str]
+    described_by: list[str]
     constant_features: list[str]
     id_column: str | None
     label_column: str | None

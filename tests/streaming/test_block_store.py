@@ -57,6 +57,14 @@ FILES = {
     "late accent": late("Zoë à Genève,1,2").encode("cp1252"),
     "late UTF-8": late("東京,1,2"),
     "UTF-16": late("東京,1,2").replace("\n", "\r\n").encode("utf-16"),
+    "total in the middle": late(
+        f"All,{np.delete(X, 500, 0).sum(0)[0]},{np.delete(X, 500, 0).sum(0)[1]}"
+    ),
+    "units": text(lambda i, x, y: f"r{i},{x} kg,{y if i < 590 else 'NA'}"),
+    "late unclosed quote": late('"r,1,2'),
+    "years in blocks": text(lambda i, x, y: f"{x},{2020 + i // 200},{y}", "x,when,y\n"),
+    "classes first": text(lambda i, x, y: f"{i // 200},{x},{y}", ""),
+    "late day over 12": text(lambda i, x, y: f"{x},{y},{i // 30 + 1}/2/2024", "x,y,d\n"),
     "old Mac": late("r,1,2").replace("\n", "\r"),
     "gzip": gzip.compress(late("r,1,2").encode()),
 }
@@ -71,6 +79,7 @@ def save(content, name="table"):
 def assert_blocks_make_the_table(source, **reading):
     blocks, whole = stored(source, **reading), read_table(source, **reading)
     assert len(blocks) > 2
+    assert blocks[0].columns == whole.columns
     assert_array_equal(np.vstack([block.values for block in blocks]), whole.values)
     assert_array_equal(np.concatenate([block.lines for block in blocks]), whole.lines)
     assert [name for block in blocks for name in block.ids] == whole.ids.to_list()
@@ -109,7 +118,7 @@ def test_parquet_in_one_row_group(pack):
 
 
 @pytest.mark.parametrize(
-    "cell", ["r,oops,2", "r,inf,2", "r,5%,2", 'r,"1,5",2', "r,1", "r,1,2,3", '"r,1,2']
+    "cell", ["r,oops,2", "r,inf,2", "r,5%,2", 'r,"1,5",2', "r,1", "r,1,2,3", '"r,s,1,2']
 )
 def test_a_late_fault_is_named_as_in_memory(cell):
     save(late(cell))
@@ -167,7 +176,7 @@ def test_a_file_that_differs_is_named(second, message):
         (b"PAR1\0\0\0", "cut short"),
         (b"", "no rows"),
         (b"x,y\n", "header but no rows"),
-        (b"@relation r\n@data\n1,2\n", "not GEO or ARFF"),
+        (b"@relation r\n@data\n1,2\n", "not ARFF files"),
     ],
 )
 def test_a_file_that_cannot_be_streamed(content, message):

@@ -115,7 +115,7 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(read, text, flag, sett
         (CLEAN.replace("0.5,", ""), "line 4 does not have the table's 3 cells but 2"),
         (CLEAN.replace("0.5", "0,5"), "line 4 does not have the table's 3 cells but 4"),
         (CLEAN + "e", "line 6 does not have"),
-        (CLEAN.replace("\nc", '\n"c'), "line 4 has a quote"),
+        (CLEAN.replace("\nc", '\n"c,'), "line 4 has a quote"),
     ],
 )
 def test_bad_text_is_refused_with_its_file_and_place(read, text, message):

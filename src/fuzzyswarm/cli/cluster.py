@@ -1,7 +1,7 @@
 """`fuzzyswarm cluster`."""
 
 from fuzzyswarm.cli import options
-from fuzzyswarm.cli.messages import describe
+from fuzzyswarm.cli.messages import describe_clustering
 from fuzzyswarm.cli.terminal import finish, running_a_job
 
 
@@ -23,6 +23,9 @@ def cluster(
     label: options.Label = None,
     columns: options.Columns = None,
     exclude: options.Exclude = None,
+    describe: options.Describe = None,
+    categories: options.Categories = None,
+    missing: options.Missing = None,
     transpose: options.Transpose = False,
     sheet: options.Sheet = None,
     header: options.Header = None,
@@ -50,4 +53,4 @@ def cluster(
         from fuzzyswarm.jobs import cluster_file
 
         result = cluster_file(file, out, **arguments)
-    finish(describe(result.summary), result.writers(), out, result.warnings, quiet)
+    finish(describe_clustering(result.summary), result.writers(), out, result.warnings, quiet)

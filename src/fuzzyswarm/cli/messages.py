@@ -10,7 +10,7 @@ from fuzzyswarm.words import counted, listed
 _MOST_SIZES = 20  # about one line of a terminal
 
 
-def describe(summary: ClusteringSummary) -> Iterator[str]:
+def describe_clustering(summary: ClusteringSummary) -> Iterator[str]:
     """Yield lines that say what was read, what was chosen and why, and what was found."""
     yield from reading_lines(summary, smote_rows(summary))
     title = METHODS[summary["method"]].title

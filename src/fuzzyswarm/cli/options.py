@@ -22,7 +22,7 @@ File = Annotated[
     str,
     Argument(
         metavar="FILE",
-        help="CSV, TSV or other text, xlsx, Parquet, ARFF, npy or GEO; - for standard input.",
+        help="Text, xlsx, Parquet, ARFF, NumPy, MATLAB, GEO or GCT; - for standard input.",
     ),
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="The model.json of an earlier run.")]
@@ -80,12 +80,27 @@ Label = Annotated[
 Columns = Annotated[
     list[str] | None,
     Option(
-        metavar="COLS", help="Use only these: names, numbers from 1 or FIRST:LAST, with commas."
+        metavar="COLS",
+        help="Use only these: names, numbers from 1, FIRST:LAST or 'LFQ*', with commas.",
     ),
 ]
 Exclude = Annotated[list[str] | None, Option(metavar="COLS", help="Leave these columns out.")]
+Describe = Annotated[
+    list[str] | None,
+    Option(metavar="COLS", help="Let these describe the clusters, but not shape them."),
+]
+Categories = Annotated[
+    list[str] | None,
+    Option(metavar="COLS", help="These hold categories, even if written as numbers."),
+]
+Missing = Annotated[
+    list[str] | None, Option(metavar="VALUE", help="One more mark of a missing cell, such as -999.")
+]
 Transpose = Annotated[bool, Option("--transpose", help="Cluster the columns instead of the rows.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
+Sheet = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The sheet of a workbook, or the array of a .mat or .npz."),
+]
 Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether the columns have names.")
 ]

@@ -11,6 +11,7 @@ def predict(
     out: options.Out = None,
     id_column: options.Id = None,
     label: options.Label = None,
+    missing: options.Missing = None,
     sheet: options.Sheet = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,

@@ -290,6 +290,7 @@ def describe_reading(
         "rows_clustered": n_clustered,
         "rows_set_aside": dict(set_aside),
         "features": table.features,
+        "described_by": table.described_by,
         "constant_features": whole.constant_features,
         "id_column": table.id_column,
         "label_column": table.label_column,

@@ -36,7 +36,10 @@ def model_text(model: Any) -> str:
     record: dict[str, Any] = {"format": FORMAT, "format_version": FORMAT_VERSION}
     if isinstance(model, TableModel):
         preparation = _preparation_record(model.preparation)
-        record["table"] = {**asdict(model.template), **preparation, "profiles": model.profiles}
+        template = {
+            key: value for key, value in asdict(model.template).items() if value or key != "missing"
+        }
+        record["table"] = {**template, **preparation, "profiles": model.profiles}
         model = model.estimator
     return json.dumps(record | to_record(model), allow_nan=False) + "\n"
 

@@ -71,7 +71,7 @@ def _should_stream(
         name: reading[name] for name in ("transpose", "sheet") if reading.get(name)
     }
     obstacle = next((f"--{flag}" for flag, is_given in flags.items() if is_given), None)
-    has_dask = all(map(find_spec, ["dask", "pyarrow", *["distributed"] * bool(scheduler)]))
+    has_dask = all(map(find_spec, ["dask", *["distributed"] * bool(scheduler)]))
     if stream is False and path.is_dir() and not scheduler:
         raise ValueError(f"{source}: a folder is always streamed; use --stream, or stream=True")
     if not (stream or scheduler or path.is_dir()):
@@ -79,8 +79,9 @@ def _should_stream(
             return False
         with naming_file(os.fspath(source)):
             if has_dask:
-                return needs_more_than(MOST_MEMORY, path)
-            if path.stat().st_size <= MAX_BYTES and not needs_more_than(_memory_at_hand(), path):
+                return needs_more_than(MOST_MEMORY, path, if_wide=_memory_at_hand() // 2)
+            memory = _memory_at_hand()
+            if path.stat().st_size <= MAX_BYTES and not needs_more_than(memory, path, memory):
                 return False
     if obstacle:
         raise ValueError(

@@ -12,9 +12,8 @@ from fuzzyswarm.tables.grid import Grid, in_parallel
 from fuzzyswarm.tables.limits import TableError, check_shape
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-_BLOCK = 1 << 20  # characters
-_SAMPLE_LINES = 200
-_SAMPLE_LINE_LENGTH = 20_000
+_BLOCK = 1 << 20  # characters, which stay in the cache
+_SAMPLE_LINES, _SAMPLE_LINE_LENGTH = 200, 20_000  # few enough to be split in Python
 _NUMBER = re.compile(r"\s*[-+−(]?[$€£]?[.,]?\d[\d.,]*([eE][-+]?\d+)?[%)]?\s*")
 _SPACED_DECIMAL_COMMAS = re.compile(r"\d,\d+ +-?\d+,\d")
 _FILLED = r"[^\s\x1a]"  # Old DOS programs end a file with Ctrl-Z.
@@ -24,7 +23,7 @@ _QUOTED = r'"(?:[^"]|"")*"'
 def split_lines(text: str) -> pl.Series:
     """Return the lines of a text, whichever line ends it has."""
     blocks, start, end = [], 0, 0
-    while end >= 0:  # A block at a time stays in the cache.
+    while end >= 0:
         end = text.find("\n", start + _BLOCK)
         block = text[start:] if end < 0 else text[start:end].removesuffix("\r")
         if "\r" in block:
@@ -55,6 +54,8 @@ def parse_lines(
     lines = _unmark_comments(lines) if starts_file else lines
     if separator == " ":
         lines, separator = _spaces_to_tabs(lines, starts_file), "\t"
+    elif separator == "\t" and (retabbed := _with_tabs_for_spaces(lines)) is not None:
+        lines = retabbed
     elif sum(f"{separator} " in line for line in sample) > 0.9 * len(sample):
         lines = lines.str.replace_all(f"({_QUOTED})|({re.escape(separator)}) +", "${1}${2}")
     elif lines.str.contains(f'{separator} "', literal=True).any():
@@ -75,8 +76,12 @@ def _find_separator(sample: list[str]) -> str:
     """Return the separator that sets the most numbers free."""
 
     def numbers(separator: str) -> int:
-        rows = (next(csv.reader([line], delimiter=separator)) for line in sample)
-        cells = (cell for row in rows if len(row) > 1 for cell in row)
+        rows = [next(csv.reader([line], delimiter=separator)) for line in sample]
+        # A mark that parts lists within cells, as in "1;2;3", gives each line another width.
+        usual = Counter(map(len, rows)).most_common(1)[0][0]
+        cut = (len(line) == _SAMPLE_LINE_LENGTH for line in sample)
+        even = (row for row, is_cut in zip(rows, cut, strict=True) if len(row) == usual or is_cut)
+        cells = (cell for row in even if len(row) > 1 for cell in row)
         return sum(_NUMBER.fullmatch(cell) is not None for cell in cells)
 
     half = len(sample) / 2
@@ -108,6 +113,21 @@ def _spaces_to_tabs(lines: pl.Series, starts_file: bool) -> pl.Series:
     return trimmed.str.replace_all("\t", " ").zip_with(prose, split)
 
 
+def _with_tabs_for_spaces(lines: pl.Series) -> pl.Series | None:
+    """Mend short lines that have spaces for some tabs, in a table whose cells hold no spaces."""
+    tabs = lines.str.count_matches("\t", literal=True)
+    usual = tabs.mode().max()
+    if not ((tabs < usual) & lines.str.contains(" ", literal=True)).any():
+        return None
+    mended = lines.str.strip_chars_end().str.replace_all(" *\t *| +", "\t")
+    fits = (tabs < usual) & (mended.str.count_matches("\t", literal=True) == usual)
+    # A title has no tab and no number, and stands above another line of words.
+    numbers = mended.str.count_matches(r"(^|\t)[-+.]?\d")
+    fits &= (tabs > 0) | (2 * numbers > usual) | (2 * numbers.shift(-1, fill_value=0) > usual)
+    has_spaced_cells = lines.filter(tabs == usual)[1:].str.contains(r"[^\t ] +[^\t ]").any()
+    return mended.zip_with(fits, lines) if fits.any() and not has_spaced_cells else None
+
+
 def _split_cells(lines: pl.Series, separator: str, first_line: int) -> Grid:
     mark = re.escape(separator)
     # Where no cell starts with a quote, a quote is a letter, as in 5" or 3"-UTR.
@@ -115,7 +135,12 @@ def _split_cells(lines: pl.Series, separator: str, first_line: int) -> Grid:
     starts = np.arange(len(lines))
     bare = lines
     if quoted:
-        lines, starts = _join_quoted_breaks(lines, mark, first_line)
+        try:
+            lines, starts = _join_quoted_breaks(lines, mark, first_line)
+        except TableError:
+            if (mended := _with_stray_quotes_escaped(lines, separator)) is None:
+                raise
+            lines = mended
         bare = in_parallel(lines, pl.first().str.replace_all(_QUOTED, ""))
     widths = (
         in_parallel(bare, pl.first().str.count_matches(separator, literal=True))
@@ -135,6 +160,22 @@ def _split_cells(lines: pl.Series, separator: str, first_line: int) -> Grid:
     quote = '"' if quoted else None
     frame = pl.read_csv(text.getvalue(), separator=separator, quote_char=quote, infer_schema=False)
     return Grid(pl.concat(frame.get_columns()), starts + first_line, widths)
+
+
+def _with_stray_quotes_escaped(lines: pl.Series, separator: str) -> pl.Series | None:
+    """Take quotes that enclose no cell as text, if their lines then have the usual width."""
+    mark, mended = re.escape(separator), lines.clone()
+    cell = re.compile(f"(?:^|{mark})(?:({_QUOTED})(?={mark}|$)|([^{mark}]*))")
+    bare = lines.filter(lines != "").str.replace_all(_QUOTED, "")
+    usual = bare.str.count_matches(separator, literal=True).mode().max()
+    sound = f'(?:{_QUOTED}|[^"{mark}]*)'
+    places = lines.str.contains(f"^{sound}(?:{mark}{sound})*$").not_().arg_true()
+    # The mark in front gives an empty first cell a match of its own.
+    rows = [cell.findall(f" {separator}{line}")[1:] for line in lines.gather(places)]
+    if any(len(row) - 1 != usual for row in rows):
+        return None
+    cells = ([whole or '"' + text.replace('"', '""') + '"' for whole, text in row] for row in rows)
+    return mended.scatter(places, [separator.join(row) for row in cells])
 
 
 def _join_quoted_breaks(

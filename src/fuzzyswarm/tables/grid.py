@@ -1,9 +1,23 @@
 """A file's cells as text, which is what every format is reduced to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
+
+Kind = Literal["number", "category", "ordered", "date", "text"]
+
+
+class Declared(NamedTuple):
+    """What a file says of a column, which is then not guessed."""
+
+    kind: Kind | None = None
+    #: An index or a key names the rows, and an annotation only describes them.
+    role: Literal["id", "label", "describes"] | None = None
+    #: An ordered category's levels, from the lowest.
+    levels: tuple[str, ...] = ()
 
 
 def in_parallel(values: pl.Series, operation: pl.Expr) -> pl.Series:
@@ -31,10 +45,14 @@ class Grid:
     names: list[str] | None = None
     line_word: str = "line"
     short_rows_allowed: bool = False
-    label_may_be_last: bool = False
     notes: list[str] = field(default_factory=list)
     separator: str | None = None
     typed: list[pl.Series] | None = None
+    declared: dict[int, Declared] = field(default_factory=dict)
+    #: For a workbook, the value of each of `cells` that it stores as a number, and NaN for others.
+    exact: np.ndarray | None = None
+    #: For text that was parsed straight into `typed`, a column's first cells as they were typed.
+    as_typed: Callable[[int, int], pl.Series] | None = None
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame, names: list[str] | None = None) -> "Grid":
@@ -42,6 +60,16 @@ class Grid:
         cells = pl.concat(frame.get_columns() or [pl.Series(dtype=pl.String)])
         lines = np.arange(1, frame.height + 1)
         return cls(cells, lines, np.full(frame.height, frame.width), names, line_word="row")
+
+    @classmethod
+    def from_columns(
+        cls, columns: list[pl.Series], declared: dict[int, Declared] | None = None
+    ) -> "Grid":
+        """Return the grid of named columns that have types."""
+        height, names = len(columns[0]) if columns else 0, [column.name for column in columns]
+        rows = np.arange(1, height + 1), np.full(height, len(columns))
+        cells = pl.Series(dtype=pl.String)
+        return cls(cells, *rows, names, line_word="row", typed=columns, declared=declared or {})
 
     @property
     def height(self) -> int:
@@ -52,10 +80,14 @@ class Grid:
         if self.typed is None and (lacking := width * self.height - len(self.cells)) > 0:
             self.cells = self.cells.extend_constant(None, lacking)
 
-    def column(self, index: int) -> pl.Series:
-        if self.typed is not None:
-            return self.typed[index].cast(pl.String).alias("")
-        return self.cells.slice(int(index) * self.height, self.height)
+    def column(self, index: int, n_rows: int | None = None) -> pl.Series:
+        """Return a column as text, or its first rows."""
+        n_rows = self.height if n_rows is None else n_rows
+        if self.typed is None:
+            return self.cells.slice(int(index) * self.height, n_rows)
+        if self.as_typed and self.typed[index].dtype != pl.String:
+            return self.as_typed(int(index), n_rows).alias("")
+        return self.typed[index].head(n_rows).cast(pl.String).alias("")
 
     def row(self, index: int) -> list[str]:
         """Return a row's cells without their outer spaces, and "" for an empty one."""

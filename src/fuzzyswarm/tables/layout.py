@@ -10,7 +10,7 @@ from fuzzyswarm.tables.limits import NoRowsError, TableError
 from fuzzyswarm.tables.names import names_rows
 from fuzzyswarm.tables.numbers import Numbers
 
-_SAMPLE_ROWS = 1000
+_SAMPLE_ROWS = 1000  # enough to show the range and the kind of each column's numbers
 # Rows that Mfuzz and Eisen's Cluster keep under the header, and that spreadsheets add at the foot.
 _ANNOTATION = re.compile(r"(?i)time|eweight|eorder")
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|mean|average|合计|总计):?")
@@ -23,7 +23,6 @@ class Layout:
     rows: np.ndarray
     names: list[str]
     has_header: bool
-    label_may_be_last: bool
     #: Which columns hold numbers, and how many cells a row has. None if the format says.
     numeric: np.ndarray | None = None
     width: int = 0
@@ -33,6 +32,11 @@ class Layout:
     skipped: int = 0
     short: int = 0
     first_short: str = ""
+
+    def skip_total(self, grid: Grid, row: int) -> None:
+        self.rows = self.rows[self.rows != row]
+        self.skips.append(f"Skipped {grid.place(row)}, which is the total of the other rows.")
+        self.skipped += 1
 
     @property
     def notes(self) -> list[str]:
@@ -56,7 +60,7 @@ def find_layout(grid: Grid, numbers: Numbers, header: bool | None, is_last: bool
     if not len(used):
         raise NoRowsError("it has no rows")
     if grid.names is not None:
-        layout = Layout(used, grid.names, True, grid.label_may_be_last)
+        layout = Layout(used, grid.names, True)
         _check_widths(grid, numbers, layout)
         return layout
 
@@ -94,7 +98,7 @@ def find_layout(grid: Grid, numbers: Numbers, header: bool | None, is_last: bool
         raise NoRowsError("it has a header but no rows")
 
     names = [""] * usual_width if head is None else _names(grid, numbers, head, rows, usual_width)
-    layout = Layout(rows, names, head is not None, head is None, numeric, usual_width)
+    layout = Layout(rows, names, head is not None, numeric, usual_width)
     _account(grid, numbers, layout, used[used != head])
     return layout
 
@@ -181,6 +185,10 @@ def _first_cell(grid: Grid, row: int) -> str:
     return next(filter(None, grid.row(row)))
 
 
+def names_a_total(first_cell: str) -> bool:
+    return bool(_TOTAL.fullmatch(first_cell.strip()))
+
+
 def _drop_remarks(
     grid: Grid, numbers: Numbers, rows: np.ndarray, counts: np.ndarray, width: int, is_last: bool
 ) -> np.ndarray:
@@ -188,7 +196,7 @@ def _drop_remarks(
 
     def is_footnote(row: int) -> bool:
         text = _first_cell(grid, row)
-        if _TOTAL.fullmatch(text):
+        if names_a_total(text):
             return True
         if grid.widths[row] < width and not grid.short_rows_allowed:
             return bool(": " in text or (not counts[row] and re.search(r"^\W|\S \S", text)))

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-MAX_BYTES = 4_000_000_000
-MAX_COLUMNS = 100_000
-MAX_CELLS = 500_000_000
-MAX_CLUSTERS = 1_000
-MAX_MODEL_BYTES = 1_000_000_000
+MAX_BYTES, MAX_CELLS = 4_000_000_000, 500_000_000  # reading more whole would take over 30 GB
+MAX_COLUMNS = 100_000  # above any count of genes or transcripts
+MAX_CLUSTERS = 1_000  # the results have a column for each
+MAX_MODEL_BYTES = 1_000_000_000  # above the largest covariances that a fit allows, as JSON
 # Tables of mostly zeros pack about 100 to 1; deflate itself reaches 1,000 to 1.
 MAX_PACKING_RATIO = 250
-FREELY_UNPACKED_BYTES = 100_000_000
+FREELY_UNPACKED_BYTES = 100_000_000  # which harms no machine, whatever it was packed to
 
 
 class TableError(ValueError):

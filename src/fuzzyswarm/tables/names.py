@@ -1,9 +1,11 @@
 """What a column's name says about it, and how users refer to columns."""
 
 import difflib
+import fnmatch
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import takewhile
 
 from fuzzyswarm.tables.limits import TableError
 from fuzzyswarm.words import listed
@@ -12,15 +14,22 @@ _THING = (
     "row|obs|observation|record|case|sample|subject|patient|participant|respondent|student|"
     "customer|client|user|employee|account|item|product|order|gene|probe|protein|cell|serial"
 )
+# Postcodes and telephone numbers that their values alone cannot tell from amounts.
+_ADDRESS = (
+    "(.* )?((zip|post|postal) ?code|zip|plz|postleitzahl|cep|c[oó]digo postal|code postal|邮编|"
+    "(tele)?phone (no|number)|telefon(nummer)?|tel[eé]fono|t[eé]l[eé]phone|电话)"
+)
 _ID = re.compile(
-    rf"(.* )?(id|ids|identifier|uuid|barcode|zip|zipcode|postcode|entrez)|id .*|({_THING})id|"
+    rf"(.* )?(id|ids|identifier|uuid|barcode|entrez)|{_ADDRESS}|id .*|({_THING})id|"
     rf"({_THING}) ?(no|nr|num|number|code|#)|unnamed 0|index level 0|编号|序号|学号"
 )
 _MAYBE_ID = re.compile(rf"{_THING}|index|idx|no|nr|s no|sl no|#|key|code|name|rownames")
 _ROW_NAMES = re.compile(r"(.* )?(names?|symbol)|genes|orf|time|country|state|region|city|date|year")
 _LABEL = re.compile(r"((true|class|cluster|target) )?(labels?|class|classes|species|target)( id)?")
 _MAYBE_LABEL = re.compile(
-    r"(cluster|group|category|type|variety|cultivar|diagnosis|outcome|truth|ground truth)( id)?"
+    r"(cluster|group|category|type|variety|cultivar|diagnosis|outcome|truth|ground truth)( id)?|"
+    # "Class" in other widely used languages
+    r"klasse|klass|klasa|classe|clase|kelas|sınıf|класс|类别|類別|标签|クラス|클래스"
 )
 _DATE = re.compile(r"(.* )?(date|datetime|timestamp)|date of .*")
 
@@ -73,7 +82,7 @@ def distinct_names(names: Iterable[str | None], blank: str = "column") -> list[s
 
 
 def find_columns(wanted: str | Iterable[str], names: list[str], flag: str) -> list[int]:
-    """Return the positions of columns given by name, number, FIRST:LAST or a list with commas."""
+    """Return the positions of columns given by name, number, wildcard, FIRST:LAST or a list."""
 
     def fold(name: str) -> str:
         return unicodedata.normalize("NFKC", name).strip().casefold()
@@ -87,6 +96,9 @@ def find_columns(wanted: str | Iterable[str], names: list[str], flag: str) -> li
             return [position]
         if "," in text:
             return [j for part in text.split(",") if part for j in find(part)]
+        pattern = fold(text).replace("[", "[[]")
+        if found := [j for j, name in enumerate(names) if fnmatch.fnmatchcase(fold(name), pattern)]:
+            return found
         ends = [loose.get(fold(end), -1) for end in text.split(":")]
         if len(ends) == 2 and 0 <= ends[0] <= ends[1]:
             return list(range(ends[0], ends[1] + 1))
@@ -96,3 +108,15 @@ def find_columns(wanted: str | Iterable[str], names: list[str], flag: str) -> li
 
     texts = [wanted] if isinstance(wanted, str) else wanted
     return list(dict.fromkeys(j for text in texts for j in find(str(text))))
+
+
+def genome_annotations(names: list[str]) -> list[int]:
+    """Return the columns that place a gene, as featureCounts and BED files write them."""
+    lowered = [name.lower().lstrip("#") for name in names[:12]]
+    for first in range(len(lowered)):
+        if re.fullmatch(
+            r"(chr\w*|seqnames?) (chrom)?start (chrom)?end", " ".join(lowered[first : first + 3])
+        ):
+            rest = takewhile(("strand", "length", "width").__contains__, lowered[first + 3 :])
+            return list(range(first, first + 3 + len(list(rest))))
+    return []

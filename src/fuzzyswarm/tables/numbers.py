@@ -1,7 +1,11 @@
 """Cells of text to numbers, however people write them."""
 
+import re
+import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -13,10 +17,17 @@ MISSING_MARKS = (
     *("na", "n/a", "n.a.", "<na>", "nan", "null", "none", "missing", "nd", "n.d."),
     *("?", ".", "..", "-", "--", "–", "—", "\\n"),
     *("#n/a", "#na", "#nv", "#div/0!", "#value!", "#num!", "#null!", "#ref!", "#name?"),
+    *("#spill!", "#calc!"),
 )
 _UNIT = r"^(-?)[$€£¥]\s?|\s?[%$€£]$"
 _NUMERAL = r"^[-+−(]?[$€£¥]?\s?-?[.,]?\d[\d.,eE+\-−\s'’]*[%$€£)]?$"
 _GROUPING = r"\s'’"
+# A cell that starts with a Latin letter is a word, unless it is a missing mark or a price.
+_NOT_PLAINLY_A_WORD = (
+    rf"(?i)^([^a-z]|[a-z]{{1,2}}[$.]|rp|({'|'.join(map(re.escape, MISSING_MARKS))})?\s*$)"
+)
+_SIGNED = re.compile(r"([^\d\s(+−.,-]{1,3}\.? ?)?[-+−]?\d[\d.,]*( ?[^\d\s.,)-][^\d\s]{0,5}[23]?)?")
+_SIGN_ROWS = 200  # that must share a sign; a later cell without it is then named
 
 
 @dataclass
@@ -39,26 +50,109 @@ class Style:
     #: For each column, how many numbers were read, and how many cells had a unit.
     numbers: Counter[int] = field(default_factory=Counter)
     units: Counter[int] = field(default_factory=Counter)
+    #: What stands before and after every number of a column, such as "kg".
+    signs: dict[int, tuple[str, str]] = field(default_factory=dict)
 
 
-def parse_numbers(grid: Grid, decimal: str | None, style: Style | None = None) -> Numbers:
-    """Read every cell that is a number. Without `decimal`, the cells show which mark they use."""
+@cache
+def _plain_digits() -> tuple[list[str], list[str]]:
+    """Return the digits of every script and the full-width signs, and their ASCII forms."""
+    digits = [chr(code) for code in range(0x80, 0x10000) if chr(code).isdecimal()]
+    plain = [str(unicodedata.decimal(digit)) for digit in digits]
+    return [*digits, *"．，－＋％￥٫"], [*plain, *".,-+%¥."]
+
+
+def _shared_sign(cells: list[str], is_first: bool) -> tuple[str, str] | None:
+    """Return what stands around each of these numbers, if that is a unit and no part of an id."""
+    found = [_SIGNED.fullmatch(cell) for cell in cells]
+    signs = Counter((match[1] or "", match[2] or "") for match in found if match)
+    if not signs or max(signs.values()) < max(0.9 * len(cells) - 1, 3):  # all but the header
+        return None
+    before, after = signs.most_common(1)[0][0]
+    has_fractions = any(re.search(r"\d[.,]\d", cell) for cell in cells)
+    is_price = bool(re.search(r"[$€£¥₹₩₽¤]", before)) or before.strip(". ") == "Rp"
+    if before and not (is_price or (has_fractions and not before[0].isascii())):
+        return None  # "S1" and "#1" are ids
+    is_id = is_first and after[:1].isalpha() and not has_fractions  # as is "2h" in a first column
+    return None if is_id or not (before or after) else (before, after)
+
+
+def _without_signs(grid: Grid, columns: np.ndarray, style: Style, positions: Sequence[int]) -> Grid:
+    """Return the grid with ASCII digits in these columns, and without the signs that they share."""
+    changed = {}
+    for j in columns.tolist():
+        text = original = grid.column(j)
+        if text.str.contains(r"[\d&&[^0-9]]").any():
+            text = text.str.replace_many(*_plain_digits())
+        if j not in style.signs:
+            cells = text.head(_SIGN_ROWS).str.strip_chars().drop_nulls()
+            cells = cells.filter(~cells.str.to_lowercase().is_in([*MISSING_MARKS, ""]))
+            if sign := _shared_sign(cells.to_list(), positions[j] == 0):
+                style.signs[j] = sign
+        if j in style.signs:
+            before, after = map(str.strip, style.signs[j])
+            bare = text.str.strip_chars().str.strip_prefix(before).str.strip_suffix(after)
+            text = bare.zip_with(bare.str.contains(r"\d"), text)
+        if text is not original:
+            changed[j] = text
+    if not changed:
+        return grid
+    width = len(grid.cells) // grid.height
+    return replace(grid, cells=pl.concat([changed.get(j, grid.column(j)) for j in range(width)]))
+
+
+def parse_numbers(
+    grid: Grid, decimal: str | None, style: Style | None = None, missing: Sequence[str] = ()
+) -> Numbers:
+    """Read every cell that is a number. Without `decimal`, the cells show which mark they use.
+
+    `missing` are further words that mark a missing cell.
+    """
     if decimal not in (None, ".", ","):
         raise TableError(f"--decimal takes '.' or ',', not {decimal!r}")
     if grid.typed is not None:
-        return _parse_typed(grid, grid.typed, decimal, style)
+        return _parse_typed(grid, grid.typed, decimal, style, missing)
+    if grid.exact is None:
+        return _parse_text(grid, decimal, style, missing, range(len(grid.cells) // grid.height))
+    # A stored number has no decimal mark, so it says nothing of the text cells' either.
+    is_exact = ~np.isnan(grid.exact)
+    cells = grid.cells.set(pl.Series(is_exact), None)
+    read = parse_numbers(replace(grid, cells=cells, exact=None), decimal, style, missing)
+    exact = grid.exact.reshape(-1, grid.height).T
+    return Numbers(np.fmax(read.values, exact), read.words, read.filled | ~np.isnan(exact))
+
+
+def _parse_text(
+    grid: Grid,
+    decimal: str | None,
+    style: Style | None,
+    missing: Sequence[str],
+    positions: Sequence[int],
+    has_signs: bool = True,
+) -> Numbers:
     is_block, style = style is not None, style or Style()
     plain = in_parallel(grid.cells, pl.first().cast(pl.Float64, strict=False))
     values = np.concatenate([chunk.to_numpy() for chunk in plain.get_chunks()])
     filled = grid.cells.is_not_null().to_numpy(writable=True)
-    words = np.zeros(len(filled), bool)
+    words = (grid.cells.is_not_null() & plain.is_null()).to_numpy(writable=True)
 
-    # Only what the plain cast refused pays for a closer look.
-    unread = (grid.cells.is_not_null() & plain.is_null()).arg_true().to_numpy()
-    text = grid.cells.gather(unread).str.strip_chars()
+    # Only what the plain cast refused, and may yet be a number or missing, pays for a closer look.
+    unread = np.flatnonzero(words)
+    text = grid.cells if len(unread) == len(words) else grid.cells.gather(unread)
+    if not missing:
+        is_doubtful = in_parallel(text, pl.first().str.contains(_NOT_PLAINLY_A_WORD))
+        unread, text = unread[is_doubtful.to_numpy()], text.filter(is_doubtful)
+    text, marks = text.str.strip_chars(), [*MISSING_MARKS, *map(str.lower, missing)]
     filled[unread] = (text != "").to_numpy()
-    words[unread] = filled[unread] & ~text.str.to_lowercase().is_in(MISSING_MARKS).to_numpy()
-    is_numeral = text.str.contains(_NUMERAL)
+    words[unread] = filled[unread] & ~text.str.to_lowercase().is_in(marks).to_numpy()
+    is_numeral = text.str.contains(_NUMERAL) & ~text.str.contains(r"[\d&&[^0-9]]")
+    if has_signs:
+        others = unread[(text.str.contains(r"\d") & ~is_numeral).to_numpy()] // grid.height
+        columns, counts = np.unique(others, return_counts=True)
+        is_other_script = text.str.contains(r"[\d&&[^0-9]]").any()
+        columns = columns[(counts > 2) | is_other_script | np.isin(columns, list(style.signs))]
+        if (bare := _without_signs(grid, columns, style, positions)) is not grid:
+            return _parse_text(bare, decimal, style, missing, positions, has_signs=False)
 
     shape = (-1, grid.height)
     # With a comma in any number, a plain "1.234" elsewhere may be thousands.
@@ -80,7 +174,11 @@ def parse_numbers(grid: Grid, decimal: str | None, style: Style | None = None) -
 
 
 def _parse_typed(
-    grid: Grid, columns: list[pl.Series], decimal: str | None, style: Style | None
+    grid: Grid,
+    columns: list[pl.Series],
+    decimal: str | None,
+    style: Style | None,
+    missing: Sequence[str],
 ) -> Numbers:
     values = np.empty((len(columns), grid.height))
     words, filled = np.zeros(values.shape, bool), np.ones(values.shape, bool)
@@ -94,7 +192,7 @@ def _parse_typed(
             filled[j] = column.is_not_null().to_numpy()
     if texts:
         cells = pl.concat([grid.column(j) for j in texts])
-        read = parse_numbers(replace(grid, cells=cells, typed=None), decimal, style)
+        read = _parse_text(replace(grid, cells=cells, typed=None), decimal, style, missing, texts)
         values[texts], words[texts], filled[texts] = read.values.T, read.words.T, read.filled.T
     return Numbers(values.T, words.T, filled.T)
 

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import math
 import os
 import re
 import shutil
@@ -10,17 +9,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from fuzzyswarm.tables import formats
 from fuzzyswarm.tables.delimited import ends_in_quote, parse_lines, split_lines
+from fuzzyswarm.tables.encodings import decoding, find_encoding
 from fuzzyswarm.tables.folder import ResultFolder
+from fuzzyswarm.tables.formats import HEAD_BYTES
 from fuzzyswarm.tables.grid import Grid
 from fuzzyswarm.tables.limits import TableError, check_shape
+from fuzzyswarm.tables.parquet import arrow_grid, open_parquet
 
-BLOCK_BYTES = 6_000_000
-BLOCK_CELLS = 1_000_000
-_HEAD_BYTES = 1_000_000
+BLOCK_BYTES, BLOCK_CELLS = 6_000_000, 1_000_000  # parsing such a block takes about 100 MB
+_WIDE = 5000  # columns, from which a block's few rows cost more in overhead than in cells
 # The in-memory reader's peak for each byte of text, cell of text, and cell of a Parquet file.
 _PEAK_PER_BYTE, PEAK_PER_CELL, _PEAK_PER_TYPED_CELL = 4, 60, 30
 _TABLE_NAME = re.compile(r"(?i)([^.]*|.*\.(csv|tsv|tab|txt|dat|data|part|parquet|parq|pq))(\.gz)?")
@@ -58,27 +57,28 @@ def _open(path: Path) -> Any:
     return gzip.open(path) if is_packed else path.open("rb")
 
 
-def _kind(head: bytes) -> str:
-    kind = formats.format_of(head)
-    is_special = kind == "text" and formats.is_geo_or_arff(split_lines(head.decode("latin-1")))
-    return "GEO or ARFF" if is_special else kind
-
-
 def _cells_per_byte(text: bytes) -> float:
     return (1 + sum(map(text.count, b",;\t| \n"))) / (1 + len(text))
 
 
-def needs_more_than(memory: int, path: Path) -> bool:
-    """Whether a file can be read in pieces, and would take more memory than this if read whole."""
+def needs_more_than(memory: int, path: Path, if_wide: int) -> bool:
+    """Whether a file can be read in pieces, and would take more memory than this if read whole.
+
+    Pieces of a very wide table are slow, so it may take up to `if_wide`.
+    """
     with formats.refusing_damage(), _open(path) as file:
-        head = file.read(_HEAD_BYTES)
-        kind, is_packed = _kind(head), isinstance(file, gzip.GzipFile)
+        head = file.read(HEAD_BYTES)
+        kind, is_packed = formats.format_of(head), isinstance(file, gzip.GzipFile)
         if kind == "Parquet" and not is_packed:
             file.seek(0)
-            cells = math.prod(formats.parquet_shape(file))
-            return bool(cells * _PEAK_PER_TYPED_CELL + 2 * path.stat().st_size > memory)
+            with open_parquet(file) as reader:
+                height, width = reader.metadata.num_rows, len(reader.schema_arrow)
+            needed = height * width * _PEAK_PER_TYPED_CELL + 2 * path.stat().st_size
+            return bool(needed > (if_wide if width > _WIDE else memory))
         if kind not in ("text", "Parquet") or not head:
             return False
+        width = _cells_per_byte(head) * len(head) / (1 + head.count(b"\n"))
+        memory = if_wide if width > _WIDE else memory
         most = int(memory / (_PEAK_PER_BYTE + PEAK_PER_CELL * _cells_per_byte(head)))
         return bool((file.seek(most + 1) if is_packed else path.stat().st_size) > most)
 
@@ -88,7 +88,7 @@ def pieces_of(
 ) -> Iterator[Piece]:
     """Yield the pieces of delimited text or of a Parquet file, gzipped or not."""
     with formats.refusing_damage(), _open(path) as file:
-        kind = _kind(file.read(_HEAD_BYTES))
+        kind = formats.format_of(file.read(HEAD_BYTES))
         file.seek(0)
         if kind == "text":
             yield from _text_pieces(file, path.stat().st_size, separator, encoding)
@@ -104,36 +104,31 @@ def pieces_of(
 
 def _parquet_pieces(file: Any) -> Iterator[Piece]:
     import pyarrow
-    from pyarrow import parquet
 
-    # Unlike polars, Arrow reads a part of a row group, and a file may be just one.
-    try:
-        reader = parquet.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
+    with open_parquet(file) as reader:
         height, width, done = reader.metadata.num_rows, len(reader.schema_arrow), 0
         check_shape(1, width)
         for batch in reader.iter_batches(BLOCK_CELLS // max(width, 4) + 1, use_threads=False):
-            grid = formats.typed_grid(pl.DataFrame(batch))
+            grid = arrow_grid(pyarrow.Table.from_batches([batch]))
             grid.lines += done
             done += batch.num_rows
             yield grid, done == height, done / height
-    except (pyarrow.ArrowException, OSError) as error:
-        raise TableError("the Parquet file is damaged or cut short") from error
 
 
 def _text_pieces(
     file: Any, size: int, separator: str | None, encoding: str | None
 ) -> Iterator[Piece]:
-    sample = file.read(_HEAD_BYTES)
+    sample = file.read(HEAD_BYTES)
     step = min(BLOCK_BYTES, int(BLOCK_CELLS / _cells_per_byte(sample)))
     file.seek(0)
     # Plain ASCII says nothing about the encoding of a name further down.
-    while encoding is None and (chunk := file.read(BLOCK_BYTES) + file.readline(_HEAD_BYTES)):
+    while encoding is None and (chunk := file.read(BLOCK_BYTES) + file.readline(HEAD_BYTES)):
         sample = chunk
         if not sample.isascii() or b"\0" in sample:
             break
     file.seek(0)
-    encoding, notes = formats.find_encoding(sample, encoding)
-    with formats.decoding(encoding):
+    encoding, notes = find_encoding(sample, encoding)
+    with decoding(encoding):
         reader = io.TextIOWrapper(file, encoding)
         text, first_line = _whole_rows(reader, step).removeprefix("\ufeff"), 1
         while text.strip():
@@ -152,7 +147,7 @@ def _whole_rows(reader: io.TextIOWrapper, step: int) -> str:
     parts = [reader.read(step) + reader.readline()]
     while parts[-1].isspace():
         parts.append(reader.read(step) + reader.readline())
-    is_open, room = ends_in_quote(parts[-1]), _HEAD_BYTES
+    is_open, room = ends_in_quote(parts[-1]), HEAD_BYTES
     while is_open and room > 0 and (line := reader.readline()):
         parts.append(line)
         is_open, room = line.count('"') % 2 == 0, room - len(line)

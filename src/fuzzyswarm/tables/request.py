@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from fuzzyswarm.tables import names as naming
+from fuzzyswarm.tables.grid import Declared
 from fuzzyswarm.tables.layout import Layout
 from fuzzyswarm.tables.limits import TableError
 from fuzzyswarm.words import listed
@@ -20,6 +22,8 @@ class Template:
     label_column: str | None = None
     has_header: bool = True
     transposed: bool = False
+    #: The marks of a missing cell that were given for it.
+    missing: Sequence[str] = ()
 
 
 def refuse_missing(features: list[str], names: list[str]) -> None:
@@ -28,36 +32,77 @@ def refuse_missing(features: list[str], names: list[str]) -> None:
         raise TableError(f"the model needs the column {listed(missing)}, which is missing")
 
 
+class Positions(NamedTuple):
+    """Where the columns that were asked for stand in a file."""
+
+    id: int | None
+    label: int | None
+    chosen: list[int]
+    exclude: list[int]
+    describe: list[int]
+    categories: list[int]
+
+
 @dataclass(frozen=True)
 class Request:
-    """The arguments of `read_table` that bear on the columns' roles."""
+    """The arguments of `read_table` that bear on the columns' roles and their cells."""
 
     id_column: str | None = None
     label_column: str | None = None
     columns: Sequence[str] | None = None
     exclude: Sequence[str] | None = None
+    describe: Sequence[str] | None = None
+    categories: Sequence[str] | None = None
+    missing: Sequence[str | float] | str | float | None = None
+    decimal: str | None = None
     like: Template | None = None
 
     @property
     def needed(self) -> list[str] | None:
         return self.like.features if self.like and not self.like.transposed else None
 
-    def id_and_label(self, names: list[str]) -> tuple[str | None, str | None]:
-        """Return the columns that were asked for, or else the model's if the file has them."""
+    @property
+    def missing_marks(self) -> list[str]:
+        """The further marks of a missing cell: those given, and those that the model was given."""
+        given = np.ravel(np.array(() if self.missing is None else self.missing, object))
+        marks = [*(self.like.missing if self.like else ()), *given]
+        return list(dict.fromkeys(str(mark).strip() for mark in marks))
+
+    def positions(self, names: list[str]) -> Positions:
+        """Find the columns, or refuse one that is absent."""
+        # A model's features go by their exact names, and its id and label if the file has them.
+        refuse_missing(self.needed or [], names)
         usual = [self.like.id_column, self.like.label_column] if self.like and self.needed else []
         id_column, label_column = [name if name in names else None for name in usual] or [None] * 2
-        return self.id_column or id_column, self.label_column or label_column
+        id_at = _one(self.id_column or id_column, names, "--id")
+        label_at = _one(self.label_column or label_column, names, "--label")
+        chosen, *others = (
+            naming.find_columns(wanted, names, f"--{flag}")
+            if (wanted := getattr(self, flag))
+            else []
+            for flag in ("columns", "exclude", "describe", "categories")
+        )
+        if self.needed:
+            places = {name: j for j, name in enumerate(names)}
+            chosen = [places[name] for name in self.needed]
+            if taken := [names[j] for j in (id_at, label_at) if j is not None and j in chosen]:
+                raise TableError(f"the model needs the column {taken[0]!r} as a feature")
+        return Positions(id_at, label_at, chosen, *others)
 
-    def may_name_rows(self, layout: Layout) -> np.ndarray:
-        """Return which columns could be the id or the label even though they hold fractions.
-
-        A column that is asked for but absent is refused here, before a long file is read.
-        """
+    def may_be_text(self, layout: Layout, declared: dict[int, Declared]) -> np.ndarray:
+        """Return which columns could be wanted as text even though they hold fractions."""
         names = naming.distinct_names(layout.names)
-        refuse_missing(self.needed or [], names)
-        naming.find_columns(self.columns or [], names, "--columns")
-        naming.find_columns(self.exclude or [], names, "--exclude")
+        at = self.positions(names)
         found = np.array([naming.names_rows(name) or naming.is_label_name(name) for name in names])
-        for wanted, flag in zip(self.id_and_label(names), ("--id", "--label"), strict=True):
-            found[naming.find_columns([wanted] if wanted else [], names, flag)] = True
+        found[[j for j in (at.id, at.label, *at.categories) if j is not None]] = True
+        found[[j for j, each in declared.items() if each != Declared("number")]] = True
         return found
+
+
+def _one(wanted: str | None, names: list[str], flag: str) -> int | None:
+    if wanted is None:
+        return None
+    found = naming.find_columns([wanted], names, flag)
+    if len(found) != 1:
+        raise TableError(f"{flag} takes one column")
+    return found[0]

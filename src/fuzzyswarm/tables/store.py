@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,16 @@ import numpy as np
 import polars as pl
 
 from fuzzyswarm.tables import names as naming
-from fuzzyswarm.tables.columns import find_roles
 from fuzzyswarm.tables.formats import STANDARD_INPUT
+from fuzzyswarm.tables.grid import Grid
 from fuzzyswarm.tables.layout import Layout, continue_layout, find_layout
 from fuzzyswarm.tables.limits import NoRowsError, TableError, naming_file
 from fuzzyswarm.tables.numbers import Style, parse_numbers
 from fuzzyswarm.tables.pieces import files_in, pieces_of
 from fuzzyswarm.tables.request import Request, Template
-from fuzzyswarm.tables.statistics import Block, ColumnStatistics
-from fuzzyswarm.tables.table import Table, columns_of, table_of
+from fuzzyswarm.tables.roles import find_roles
+from fuzzyswarm.tables.statistics import HEAD_ROWS, Block, ColumnStatistics
+from fuzzyswarm.tables.table import Table, table_of
 from fuzzyswarm.words import listed
 
 _HASHES_AT_ONCE = 4_000_000  # 32 MB of hashes in memory
@@ -52,7 +53,6 @@ class BlockStore:
         *,
         header: bool | None = None,
         separator: str | None = None,
-        decimal: str | None = None,
         encoding: str | None = None,
         like: Template | None = None,
         **wishes: Any,
@@ -64,19 +64,21 @@ class BlockStore:
         self._loaded = -1, pl.Series()
         header = (like.has_header or None) if like and header is None else header
         files = self._files(source)
-        total, done = sum(file.stat().st_size for file in files.values() if file.exists()), 0
-        for name, file in files.items():
-            with naming_file(name):
-                for share in self._read(name, file, header, separator, decimal, encoding):
-                    on_progress((done + share * file.stat().st_size) / total)
-            done += file.stat().st_size
-            header = self._layout.has_header if self._blocks else header
+        #: The file and the line of a row that is the sum of the others.
+        self._total: tuple[str, int] | None = None
+        notes = list(self.notes)
+        self._read_all(files, on_progress, header, separator, encoding)
+        values = (np.load(self._file("values", index)) for index in range(len(self)))
+        if total := self._statistics.find_total(values):
+            # It has spoilt every count, and is rare enough for a second reading.
+            line = np.load(self._file("lines", total[0]))[total[1]]
+            self._total = self._blocks[total[0]].source, line
+            self._blocks, self.notes = [], notes
+            self._read_all(files, on_progress, header, separator, encoding)
         with naming_file(self.source):
-            if not self._blocks:
-                raise TableError("it has no rows")
-            self._roles = find_roles(
-                self._layout, self._statistics, self._head, self._distinct, self._request
-            )
+            found = self._layout, self._declared, self._statistics
+            self._roles = find_roles(*found, self, self._request)
+        self.notes += self._roles.notes
         if len(self.notes) > _MOST_NOTES:
             self.notes[_MOST_NOTES:] = [f"Left out {len(self.notes) - _MOST_NOTES:,} more notes."]
 
@@ -102,11 +104,15 @@ class BlockStore:
         """Return one block. Its values are empty once they are discarded."""
         block, file = self._blocks[index], self._file("values", index)
         values = np.load(file) if file.exists() else np.empty((block.height, 0))
-        positions = [column.position for column in self._roles.features]
-        values = columns_of(values, positions) if values.shape[1] else values
         lines = np.load(self._file("lines", index))
-        place = block.source, values, lines, self.notes, self._layout.has_header, block.start
-        return table_of(self._roles, lambda position: self._text(index, position), *place)
+        place = block.source, values, lines, self.notes, self._layout.has_header
+        return table_of(
+            self._roles,
+            lambda position: self._text(index, position),
+            *place,
+            self._request.missing_marks,
+            block.start,
+        )
 
     def discard_values(self, index: int) -> None:
         """Free a block's room on disk, but for its ids, labels and lines."""
@@ -136,20 +142,41 @@ class BlockStore:
             self.notes.append(f"Left out {listed([file.name for file in others])}.")
         return {str(file): file for file in tables}
 
+    def _read_all(
+        self,
+        files: dict[str, Path],
+        on_progress: Callable[[float], object],
+        header: bool | None,
+        separator: str | None,
+        encoding: str | None,
+    ) -> None:
+        total, done = sum(file.stat().st_size for file in files.values() if file.exists()), 0
+        for name, file in files.items():
+            with naming_file(name):
+                for share in self._read(name, file, header, separator, encoding):
+                    on_progress((done + share * file.stat().st_size) / total)
+            done += file.stat().st_size
+            header = self._layout.has_header if self._blocks else header
+        if not self._blocks:
+            raise TableError(f"{self.source}: it has no rows")
+
     def _read(
         self,
         name: str,
         file: Path,
         header: bool | None,
         separator: str | None,
-        decimal: str | None,
         encoding: str | None,
     ) -> Iterator[float]:
         layout, order, style, notes = None, None, Style(), []
+        missing = self._request.missing_marks
         for grid, is_last, share in pieces_of(file, self._scratch, separator, encoding):
             if layout:
                 grid.widen(len(layout.names))
-            numbers, starts_file = parse_numbers(grid, decimal, style), layout is None
+            numbers, starts_file = (
+                parse_numbers(grid, self._request.decimal, style, missing),
+                layout is None,
+            )
             if layout:
                 continue_layout(layout, grid, numbers, is_last)
             else:
@@ -159,20 +186,24 @@ class BlockStore:
                     if is_last and name == self.source:
                         raise
                     continue
-                order = self._match(layout)
+                order = self._match(layout, grid)
+            if self._total and self._total[0] == name:
+                for row in np.flatnonzero(grid.lines == self._total[1]).tolist():
+                    layout.skip_total(grid, row)
             if len(layout.rows):
-                block = Block.of(grid, numbers, layout, order)
+                block = Block.of(grid, numbers, layout, missing, order)
                 self._keep(block, name)
                 self._statistics.add(block, name, starts_file)
             yield share
         notes = notes + layout.notes if layout else ["It has no rows."]
         self.notes += notes if name == self.source else [f"{name}: {note}" for note in notes]
 
-    def _match(self, layout: Layout) -> np.ndarray | None:
+    def _match(self, layout: Layout, grid: Grid) -> np.ndarray | None:
         """Return where a file has the first file's columns."""
         if not self._blocks:
             self._layout, self._statistics = layout, ColumnStatistics(len(layout.names))
-            self._named = self._request.may_name_rows(layout)
+            self._declared = grid.declared
+            self._named = self._request.may_be_text(layout, grid.declared)
             return None
         wanted, first = naming.distinct_names(self._layout.names), self._blocks[0].source
         places = {name: j for j, name in enumerate(naming.distinct_names(layout.names))}
@@ -184,7 +215,10 @@ class BlockStore:
 
     def _keep(self, block: Block, source: str) -> None:
         index = len(self._blocks)
-        texts = np.flatnonzero(self._named | block.whole() | block.words.any(axis=0))
+        is_text = self._named | block.whole() | block.words.any(axis=0)
+        if self.height < HEAD_ROWS:  # a point among whole hundreds may part the thousands
+            is_text |= ((block.values >= 100) & (block.values == block.values.round())).any(axis=0)
+        texts = np.flatnonzero(is_text)
         self._blocks.append(_StoredBlock(source, self.height, len(block.rows), texts))
         np.save(self._file("values", index), block.values)
         np.save(self._file("lines", index), block.lines)
@@ -204,10 +238,14 @@ class BlockStore:
         start = int(np.searchsorted(block.texts, position)) * block.height
         return self._loaded[1].slice(start, block.height)
 
-    def _head(self, position: int) -> pl.Series:
-        return self._text(0, position)
+    def text_blocks(self, position: int) -> Iterator[pl.Series]:
+        return (self._text(index, position) for index in range(len(self)))
 
-    def _distinct(self, position: int) -> int:
+    def head(self, position: int) -> pl.Series:
+        needed = sum(block.start < HEAD_ROWS for block in self._blocks)
+        return pl.concat(islice(self.text_blocks(position), needed)).head(HEAD_ROWS)
+
+    def count_distinct(self, position: int) -> int:
         """Count a column's distinct texts by their hashes, one range of hashes at a time."""
         files, total = [self._file("hashes", index) for index in range(len(self))], 0
         for index, file in enumerate(files):

@@ -2,18 +2,22 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from fuzzyswarm.tables.columns import Roles, find_roles
-from fuzzyswarm.tables.formats import STANDARD_INPUT, load_grid
-from fuzzyswarm.tables.layout import find_layout
+from fuzzyswarm.tables.clean import read_clean
+from fuzzyswarm.tables.columns import Column, cleaned
+from fuzzyswarm.tables.formats import STANDARD_INPUT, grid_of, load_bytes, refusing_damage
+from fuzzyswarm.tables.grid import Grid
+from fuzzyswarm.tables.layout import Layout, find_layout
 from fuzzyswarm.tables.limits import TableError, check_shape, naming_file
 from fuzzyswarm.tables.names import distinct_names
-from fuzzyswarm.tables.numbers import parse_numbers
+from fuzzyswarm.tables.numbers import Numbers, parse_numbers
 from fuzzyswarm.tables.request import Request, Template, refuse_missing
+from fuzzyswarm.tables.roles import Roles, find_roles
 from fuzzyswarm.tables.statistics import Block, ColumnStatistics
 
 
@@ -41,6 +45,8 @@ class Table:
         Why each of the other columns is not a feature.
     notes : list of str
         Skipped lines and other decisions that the user should know of.
+    columns : list of Column
+        Every column of the file, with its kind and its role. `column` gives its cells.
     """
 
     source: str
@@ -54,6 +60,9 @@ class Table:
     set_aside: dict[str, str]
     notes: list[str]
     has_header: bool = True
+    columns: list[Column] = field(default_factory=list)
+    missing: Sequence[str] = ()
+    _cells: Callable[[int], pl.Series] | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, values: np.ndarray, features: list[str]) -> "Table":
@@ -63,8 +72,25 @@ class Table:
 
     @property
     def template(self) -> Template:
-        layout = self.has_header, self.lines is None
+        layout = self.has_header, self.lines is None, self.missing
         return Template(self.features, self.id_column, self.label_column, *layout)
+
+    @property
+    def described_by(self) -> list[str]:
+        """The columns that only describe the rows."""
+        return [column.name for column in self.columns if column.role == "describes"]
+
+    def column(self, name: str) -> pl.Series:
+        """Return any of the file's columns: as Float64, Categorical, Enum, Date or String."""
+        if name in self.features:
+            return pl.Series(name, self.values[:, self.features.index(name)], nan_to_null=True)
+        names = [column.name for column in self.columns]
+        if name not in names or not self._cells:
+            raise KeyError(name)
+        return self._cells(names.index(name))
+
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ | {"_cells": None}  # a pickle holds no whole file
 
     @property
     def missing_cells(self) -> int:
@@ -91,6 +117,9 @@ def read_table(
     label_column: str | None = None,
     columns: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
+    describe: Sequence[str] | None = None,
+    categories: Sequence[str] | None = None,
+    missing: Sequence[str | float] | None = None,
     transpose: bool = False,
     sheet: str | None = None,
     header: bool | None = None,
@@ -99,7 +128,7 @@ def read_table(
     encoding: str | None = None,
     like: Template | None = None,
 ) -> Table:
-    """Read delimited text, a workbook, Parquet, ARFF, a NumPy array or a GEO file.
+    """Read delimited text, a workbook, or a Parquet, ARFF, NumPy, MATLAB, GEO, GCT or LRN file.
 
     Parameters
     ----------
@@ -109,11 +138,16 @@ def read_table(
         The column of row ids and that of known classes, by name or by number from 1.
         By default they are found from the names and the cells.
     columns, exclude : sequence of str, optional
-        The only columns to use, and columns to leave out: names, numbers or "FIRST:LAST".
+        The only columns to use, and columns to leave out: names, numbers, "FIRST:LAST" or
+        patterns such as "LFQ*".
+    describe, categories : sequence of str, optional
+        Columns that only describe the rows, and columns whose numbers are codes for categories.
+    missing : sequence of str or float, optional
+        Further values that mark a missing cell, such as -999.
     transpose : bool, default=False
         Make the file's features the rows. The other arguments name the file's own columns.
     sheet : str, optional
-        The sheet to read, for a workbook with several.
+        The sheet to read, for a workbook with several, or the array of a MATLAB or npz file.
     header, separator, decimal, encoding : optional
         Whether there is a header, what separates cells (a character, "tab" or "space"), the
         decimal mark and the text encoding. Each is found from the file by default.
@@ -131,27 +165,23 @@ def read_table(
     """
     path = os.fspath(source)
     name = "standard input" if path == STANDARD_INPUT else path
+    wishes = id_column, label_column, columns, exclude, describe, categories, missing, decimal
+    request = Request(*wishes, like)
+    header = (like.has_header or None) if like and header is None else header
     with naming_file(name):
-        grid = load_grid(path, sheet, separator, encoding)
-        if not (grid.height and (len(grid.cells) or grid.typed)):
-            raise TableError("it has no rows")
-        numbers = parse_numbers(grid, decimal)
-        if like and header is None:
-            header = like.has_header or None
-        layout = find_layout(grid, numbers, header)
+        grid, numbers, layout = _read_cells(path, request, sheet, header, separator, encoding)
         layout.names = layout.names[: numbers.values.shape[1]]
-        block, statistics = Block.of(grid, numbers, layout), ColumnStatistics(len(layout.names))
-        statistics.add(block)
-        roles = find_roles(
-            layout,
-            statistics,
-            block.text,
-            lambda position: block.text(position).drop_nulls().n_unique(),
-            Request(id_column, label_column, columns, exclude, like),
-        )
-        values = columns_of(block.values, [column.position for column in roles.features])
-        notes = grid.notes + layout.notes
-        table = table_of(roles, block.text, name, values, block.lines, notes, layout.has_header)
+        for is_first_look in (True, False):
+            block = Block.of(grid, numbers, layout, request.missing_marks)
+            statistics = ColumnStatistics(len(layout.names))
+            statistics.add(block)
+            if not (total := is_first_look and statistics.find_total([block.values])):
+                break
+            layout.skip_total(grid, layout.rows[total[1]])
+        roles = find_roles(layout, grid.declared, statistics, block, request)
+        notes = grid.notes + layout.notes + roles.notes
+        rest = block.lines, notes, layout.has_header, request.missing_marks
+        table = table_of(roles, block.text, name, block.values, *rest)
         if transpose and label_column is not None:
             raise TableError("--label names a class for each row, so it cannot go with --transpose")
         if like and like.transposed:
@@ -159,7 +189,31 @@ def read_table(
         return _transposed(table) if transpose else table
 
 
-def columns_of(values: np.ndarray, positions: list[int]) -> np.ndarray:
+def _read_cells(
+    path: str,
+    request: Request,
+    sheet: str | None,
+    header: bool | None,
+    separator: str | None,
+    encoding: str | None,
+) -> tuple[Grid, Numbers, Layout]:
+    source: Path | bytes = Path(path)
+    with refusing_damage():
+        if path == STANDARD_INPUT or not Path(path).is_file() or path.endswith(".gz"):
+            source = load_bytes(path)
+        is_plain = sheet is None and request.decimal != "," and encoding in (None, "utf-8")
+        if is_plain and (clean := read_clean(source, header, separator, request.missing_marks)):
+            return clean
+    grid = grid_of(
+        source if isinstance(source, bytes) else load_bytes(path), sheet, separator, encoding
+    )
+    if not (grid.height and (len(grid.cells) or grid.typed)):
+        raise TableError("it has no rows")
+    numbers = parse_numbers(grid, request.decimal, None, request.missing_marks)
+    return grid, numbers, find_layout(grid, numbers, header)
+
+
+def _columns_of(values: np.ndarray, positions: list[int]) -> np.ndarray:
     """Return these columns, with no copy if they are neighbours."""
     first, end = positions[0], positions[0] + len(positions)
     return values[:, first:end] if positions == list(range(first, end)) else values.T[positions].T
@@ -173,29 +227,35 @@ def table_of(
     lines: np.ndarray,
     notes: list[str],
     has_header: bool,
+    missing: Sequence[str],
     start: int = 0,
 ) -> Table:
     """Return the table of a block that follows `start` rows. `text` gives a column by position."""
+
+    def cells(position: int) -> pl.Series:
+        column = roles.columns[position]
+        if column.kind == "number":
+            return pl.Series(column.name, values[:, position], nan_to_null=True)
+        return column.typed(text(position), missing)
+
     numbers = pl.int_range(start + 1, start + len(lines) + 1, eager=True)
+    positions = [column.position for column in roles.features]
     return Table(
         source=source,
-        values=values,
+        values=_columns_of(values, positions) if values.shape[1] else values,
         features=[column.name for column in roles.features],
         ids=(text(roles.id.position) if roles.id else numbers.cast(pl.String)).alias("id"),
         id_column=roles.id.name if roles.id else None,
-        labels=_labels(text(roles.label.position)) if roles.label else None,
+        labels=cleaned(text(roles.label.position), missing).alias("label") if roles.label else None,
         label_column=roles.label.name if roles.label else None,
         lines=lines,
         set_aside=roles.set_aside,
         notes=notes,
         has_header=has_header,
+        columns=roles.columns,
+        missing=missing,
+        _cells=cells,
     )
-
-
-def _labels(cells: pl.Series) -> pl.Series:
-    text = cells.str.strip_chars().alias("label")
-    # "None" and "-" are fair names for a class, so fewer marks mean missing here.
-    return text.set(text.is_in(["", "NA", "N/A", "#N/A", "NaN", "nan", "null", "?"]), None)
 
 
 def _transposed(table: Table, needed: list[str] | None = None) -> Table:
@@ -216,5 +276,6 @@ def _transposed(table: Table, needed: list[str] | None = None) -> Table:
         labels=None,
         label_column=None,
         lines=None,
+        columns=[],
         set_aside=table.set_aside | dict.fromkeys(names[empty], "empty"),
     )
