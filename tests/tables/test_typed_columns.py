@@ -134,7 +134,14 @@ def test_digits_of_any_script_are_read(read):
     assert read("a,b\n３．０５,1\n٤٫٥,2\n2,7\n").values[:, 0].tolist() == [3.05, 4.5, 2]
 
 
-def test_points_among_whole_hundreds_are_asked_about(read):
+def test_a_slip_in_a_first_row_of_data_is_no_header(read):
+    with pytest.raises(TableError, match=r"line 1.*about 3"):
+        read("1,about 3,3.5,9.5\n" + beside(GROUP, first=True, header=False))
+
+
+def test_points_among_whole_numbers_are_asked_about(read):
+    with pytest.raises(TableError, match="--decimal"):
+        read("a;b\n32;5\n24;7\n1.270;9\n")
     text = "place,people\nA,795\nB,11.107\nC,640\nD,95.010\n"
     with pytest.raises(TableError, match="--decimal"):
         read(text)

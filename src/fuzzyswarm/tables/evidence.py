@@ -219,10 +219,11 @@ class Evidence:
 
     def may_have_thousands_points(self) -> bool:
         """Whether the cells read like 795 and 11.107, where the points may part the thousands."""
-        if self.is_whole or self.is_text or self.declared.kind or not 100 <= self.high < 1000:
+        if self.is_whole or self.is_text or self.declared.kind or max(self.high, -self.low) >= 1000:
             return False
         is_plain = self.head == np.round(self.head)
-        if len(np.unique(self.head[is_plain & (self.head >= 100)])) < 2:
+        plain, others = np.unique(self.head[is_plain]), self.head[~is_plain]
+        if np.count_nonzero(plain) < 2 or (abs(others) < 1).any():
             return False
         text = self.text.head(self.position).drop_nulls().str.strip_chars()
         dotted = text.filter(text.str.contains(r"\d[.,]"))

@@ -160,7 +160,9 @@ def _is_number_header(
         whole = (values == values.round()).all()
         only_whole = whole and not (body == body.round()).all(axis=1).any()
         from_zero = (values == np.arange(len(values))).all()
-        if short or has_word or (no_corner and (whole or not numeric[0])):
+        # A word among fractions is likelier a slip in a row of data.
+        is_named = has_word and (whole or numbers.words[row, 0])
+        if short or is_named or (no_corner and (whole or not numeric[0])):
             return True
         if only_whole and (from_zero or len(values) > 3):
             return True

@@ -1,7 +1,6 @@
 """Results as frames, and frames as CSV that a spreadsheet opens safely."""
 
 from collections.abc import Iterable
-from importlib.util import find_spec
 from itertools import chain
 from typing import BinaryIO
 
@@ -68,9 +67,6 @@ def write_csv(file: BinaryIO, blocks: Iterable[pl.DataFrame]) -> None:
 
 def write_parquet(file: BinaryIO, blocks: Iterable[pl.DataFrame]) -> None:
     """Write blocks of rows as one Parquet file, with every text as typed."""
-    if not find_spec("pyarrow"):  # It comes with Dask, so without it the table is in memory.
-        pl.concat(blocks).write_parquet(file)
-        return
     from pyarrow import parquet
 
     tables = (block.to_arrow() for block in blocks)

@@ -204,8 +204,8 @@ def _check_features(features: list[Evidence], set_aside: dict[str, str], request
         _check_numbers(column)
         if not (request.needed or column.numbers):
             raise TableError(f"column {column.name!r} has no values")
-    doubtful = [] if request.decimal else [c for c in features if c.may_have_thousands_points()]
-    if doubtful and all(column.is_whole or column in doubtful for column in features):
+    doubtful = [] if request.decimal else [column for column in features if not column.is_whole]
+    if doubtful and all(column.may_have_thousands_points() for column in doubtful):
         raise TableError(
             f"column {doubtful[0].name!r} has whole numbers under 1000 beside ones such as 11.107, "
             "whose points could be thousands or decimals; give --decimal . or --decimal ,"

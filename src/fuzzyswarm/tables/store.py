@@ -216,8 +216,10 @@ class BlockStore:
     def _keep(self, block: Block, source: str) -> None:
         index = len(self._blocks)
         is_text = self._named | block.whole() | block.words.any(axis=0)
-        if self.height < HEAD_ROWS:  # a point among whole hundreds may part the thousands
-            is_text |= ((block.values >= 100) & (block.values == block.values.round())).any(axis=0)
+        if self.height < HEAD_ROWS:  # a point among whole numbers may part the thousands
+            is_text |= ((abs(block.values) >= 1) & (block.values == block.values.round())).any(
+                axis=0
+            )
         texts = np.flatnonzero(is_text)
         self._blocks.append(_StoredBlock(source, self.height, len(block.rows), texts))
         np.save(self._file("values", index), block.values)
