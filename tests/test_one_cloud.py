@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.preprocessing import scale
 
 from fuzzyswarm import FuzzyCMeans, GustafsonKessel
-from fuzzyswarm.estimators import cautions
+from fuzzyswarm.estimators import diagnostics
 from fuzzyswarm.exceptions import NoStructureWarning
 from fuzzyswarm.jobs import cluster_file
 from fuzzyswarm.methods import METHODS
@@ -143,5 +143,5 @@ def test_the_command_tests_a_given_count(tmp_path, stream):
 
 
 def test_an_estimator_does_not_test_a_given_count(monkeypatch):
-    monkeypatch.setattr(cautions, "is_one_cloud", lambda *_: pytest.fail("it paid for the test"))
+    monkeypatch.setattr(diagnostics, "is_one_cloud", lambda *_: pytest.fail("it paid for the test"))
     FuzzyCMeans(3, random_state=0).fit(cloud("uniform", (200, 2)))
