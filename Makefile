@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/fuzzyswarm cluster demo/wine.csv --out demo/results
 
 test: .venv/installed-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check

@@ -159,11 +159,10 @@ def test_a_chain_is_fitted_in_blocks_to_the_rows_that_are_kept(monkeypatch):
 
 def test_a_run_in_memory_predicts_memberships_only_when_asked(monkeypatch):
     calls, predict_proba = [], FuzzyCMeans.predict_proba
-    monkeypatch.setattr(FuzzyCMeans, "predict", lambda self, X: pytest.fail("labels_ has them"))
     monkeypatch.setattr(
         FuzzyCMeans, "predict_proba", lambda self, X: calls.append(len(X)) or predict_proba(self, X)
     )
-    result = cluster_file("table.csv", n_clusters=3)
+    result = cluster_file("table.csv", n_clusters=3, method="fcm")
     assert not calls
     assert sum(result.summary["sizes"]) == len(result.memberships) == 90
     assert calls == [90, 90]

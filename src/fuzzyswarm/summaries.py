@@ -31,6 +31,9 @@ class Counts(TypedDict):
     noise_rows: int
     scores: dict[str, float] | None
     core_sizes: NotRequired[list[int]]
+    drift: NotRequired[dict[str, str]]
+    outlier_rows: NotRequired[int]
+    moved: NotRequired[list[dict[str, int]]]
 
 
 class Fuzziness(TypedDict):

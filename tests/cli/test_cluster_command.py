@@ -73,7 +73,7 @@ def test_wine_with_a_running_number_a_text_column_and_a_blank_cell():
     assert found["features"] == WINE.feature_names
     assert (found["id_column"], found["label_column"], found["missing_cells"]) == ("n", "target", 1)
     assert "178 rows x 13 features" in output
-    assert "cellar (text)" in output
+    assert "Describing  cellar" in output
 
 
 def test_the_count_is_chosen_and_the_same_command_gives_the_same_files():

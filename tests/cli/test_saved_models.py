@@ -45,7 +45,7 @@ def test_predict_repeats_the_memberships_with_columns_shuffled(frame, flags):
         found, expected = (
             pl.read_csv(f"{f}/memberships.csv") for f in (f"{name}_predicted", "fit")
         )
-        assert_frame_equal(found, expected)
+        assert_frame_equal(found.drop("outlier"), expected)
 
 
 def test_one_new_row_with_an_empty_cell(frame):
@@ -66,7 +66,7 @@ def test_a_transposed_model_matches_rows_by_id(frame):
     run("train.csv -c 2 -o fit --transpose")
     frame.reverse().write_csv("new.csv")
     assert_frame_equal(
-        predict_file("fit/model.json", "new.csv").memberships,
+        predict_file("fit/model.json", "new.csv").memberships.drop("outlier"),
         pl.read_csv("fit/memberships.csv", schema_overrides={"id": pl.String}),
         check_dtypes=False,
     )
@@ -98,18 +98,20 @@ def test_an_estimator_comes_back(method):
     assert_array_equal(predict_file("saved.json", "rows.csv").labels, model.labels_)
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_version_1_model_opens(method):
-    folder = FIXTURES / "version-1"
-    found = predict_file(folder / f"{method}.json", FIXTURES / "rows.csv").memberships
-    expected = pl.read_csv(folder / f"{method}.csv", schema=found.schema)
+@pytest.mark.parametrize(
+    "file", sorted(FIXTURES.glob("*/*.json")), ids=lambda file: f"{file.parent.name}-{file.stem}"
+)
+def test_a_stored_model_predicts_as_it_did(file):
+    rows = FIXTURES / ("rows.csv" if file.parent.name == "version-1" else "mixed_rows.csv")
+    found = predict_file(file, rows).memberships
+    expected = pl.read_csv(file.with_suffix(".csv"), schema=found.schema)
     assert_frame_equal(found, expected)
 
 
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda model: model.update(format_version=2), "newer.*upgrade"),
+        (lambda model: model.update(format_version=3), "newer.*upgrade"),
         (lambda model: model.update(format="other"), "not a fuzzyswarm model"),
         (lambda model: model.update(estimator="os.system"), "damaged.*no estimator"),
         (lambda model: model.pop("fitted"), "damaged: it lacks 'fitted'"),

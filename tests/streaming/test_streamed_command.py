@@ -17,7 +17,7 @@ from fuzzyswarm import cluster_file
 from fuzzyswarm.cli import app
 from fuzzyswarm.jobs import result as result_module
 from fuzzyswarm.jobs import streaming
-from fuzzyswarm.tables import results, store
+from fuzzyswarm.tables import store
 
 
 @pytest.fixture(autouse=True)
@@ -128,8 +128,7 @@ def test_standard_input_can_stream():
 
 
 def test_without_dask(monkeypatch):
-    for module in (streaming, results):
-        monkeypatch.setattr(module, "find_spec", lambda name: None)
+    monkeypatch.setattr(streaming, "find_spec", lambda name: None)
     monkeypatch.setattr(streaming, "MOST_MEMORY", 10_000)
     assert 'pip install "dask[' in run("cluster table.csv --stream", 1)
     run("cluster table.csv -c 3 --format parquet -o out")

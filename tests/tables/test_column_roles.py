@@ -110,7 +110,7 @@ def test_choosing_columns(read, arguments, features):
     [
         ({"id_column": "nmae"}, "--id: there is no column 'nmae'; did you mean 'name'"),
         ({"label_column": "a,b"}, "--label takes one column"),
-        ({"columns": ["note"]}, "line 2, column 'note': 'x' is not a number"),
+        ({"columns": ["note"]}, "no column of measurements is left"),
         ({"exclude": ["a:c"]}, "no column of measurements is left"),
         ({"label_column": "note", "transpose": True}, "cannot go with --transpose"),
     ],

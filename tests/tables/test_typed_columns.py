@@ -46,7 +46,6 @@ def role_of(table, first=False):
         (RNG.choice(RNG.integers(10_000, 99_999, 12), N), False, "describes"),
         (RNG.choice(["01067", "04109", "80331"], N), False, "id"),
         (2020 + np.arange(N) % 3, False, "describes"),
-        (20240101 + np.arange(N) % 28, False, "describes"),
         # Measurements that are only whole, sorted or unique
         (np.sort(RNG.integers(18, 80, N)), True, "feature"),
         (RNG.integers(1940, 2000, N), False, "feature"),
@@ -58,6 +57,10 @@ def role_of(table, first=False):
 )
 def test_the_values_give_the_role(read, column, first, role, header):
     assert role_of(read(beside(column, first, header)), first) == role
+
+
+def test_eight_digits_can_be_a_date(read):
+    assert read(beside(20240101 + np.arange(N) % 28)).columns[-1].kind == "date"
 
 
 def test_a_guess_is_named_with_the_flag_that_overrules_it(read):
@@ -94,8 +97,8 @@ def test_each_column_keeps_its_kind_and_its_cells(read):
         ("text", "id"),
         ("number", "feature"),
         ("number", "describes"),
-        ("category", "describes"),
-        ("date", "describes"),
+        ("category", "feature"),
+        ("date", "feature"),
         ("text", "unused"),
     ]
     assert_array_equal(table.column("b"), X[:, 1])
@@ -108,7 +111,7 @@ def test_flags_name_categories_missing_values_and_patterns(read):
     table = read(text, columns=["lfq*"], categories=["code"], missing=[-999, "k.A."])
     assert_array_equal(table.values, [[1, np.nan], [np.nan, 2.5], [3, np.nan]])
     assert table.column("code").to_list() == ["3", "4", "3"]
-    assert table.described_by == ["code"]
+    assert (table.columns[2].kind, table.columns[2].role) == ("category", "feature")
 
 
 def test_a_model_remembers_its_missing_values(tmp_path):
@@ -229,7 +232,8 @@ def test_arff_as_weka_writes_it(read):
     )
     assert_array_equal(table.values[:, 0], [1.5, np.nan, 2, 3])
     assert (table.features, table.label_column, table.ids[0]) == (["a b"], "kind", '5% "up"')
-    assert (table.described_by, table.lines.tolist()) == (["site", "when"], [8, 10, 11, 12])
+    assert {"category", "date"} <= {each.kind for each in table.columns if each.role == "feature"}
+    assert table.lines.tolist() == [8, 10, 11, 12]
 
 
 @pytest.mark.parametrize("save", [scipy.io.savemat, lambda file, arrays: np.savez(file, **arrays)])

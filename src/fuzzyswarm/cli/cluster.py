@@ -9,7 +9,7 @@ def cluster(
     file: options.File,
     out: options.Out = None,
     clusters: options.Clusters = None,
-    method: options.Method = "fcm",
+    method: options.Method = None,
     m: options.Fuzzifier = None,
     metric: options.Metric = None,
     stability: options.Stability = 0,
@@ -19,6 +19,7 @@ def cluster(
     scale: options.Scale = None,
     log2: options.Log2 = False,
     profiles: options.Profiles = False,
+    like: options.Like = None,
     id_column: options.Id = None,
     label: options.Label = None,
     columns: options.Columns = None,
@@ -42,9 +43,9 @@ def cluster(
 ) -> None:
     """Cluster the rows of a table, or of a folder of tables.
 
-    Writes memberships.csv, centers.csv, summary.json, model.json and report.html.
-    The id column, header, separator,
-    decimal mark and encoding are found from the file unless given.
+    Writes memberships.csv, centers.csv, clusters.csv, summary.json, model.json and report.html.
+    The id column, header, separator, decimal mark and encoding are found from the file unless
+    given.
     """
     given = dict(locals())
     with running_a_job(quiet):

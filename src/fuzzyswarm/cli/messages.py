@@ -37,14 +37,16 @@ def smote_rows(summary: ClusteringSummary | ComparisonSummary) -> int | None:
 
 def _reading(summary: Reading, synthetic_rows: int | None) -> Iterator[tuple[str, object]]:
     yield "Features", listed(summary["features"])
+    yield "Describing", listed(summary["described_by"])
     yield "Id", summary["id_column"]
     use = "used only to score"
     if synthetic_rows is not None:
         use = f"shaped the fit: SMOTE added {counted(synthetic_rows, 'synthetic row')}"
     yield "Label", summary["label_column"] and f"{summary['label_column']} ({use})"
+    unused = summary["columns_set_aside"].items()
     yield (
         "Set aside",
-        listed([f"{name} ({why})" for name, why in summary["columns_set_aside"].items()]),
+        listed([f"{name} ({why})" for name, why in unused if name not in summary["described_by"]]),
     )
     yield "Constant", listed(summary["constant_features"])
     yield "Missing", summary["missing_cells"] and counted(summary["missing_cells"], "cell")
@@ -70,6 +72,13 @@ def _findings(
     overlaps = [f"{value:.2f}" for value in stability or []]
     yield "Sizes", listed(summary["sizes"], _MOST_SIZES)
     yield "Noise", summary["noise_rows"] and counted(summary["noise_rows"], "row")
+    if outliers := summary.get("outlier_rows"):
+        yield "Outliers", f"{counted(outliers, 'row')} that no cluster fits"
+    if "moved" in summary:
+        moves = [
+            f"{move['rows']:,} from {move['from']} to {move['to']}" for move in summary["moved"]
+        ]
+        yield "Moved", listed(moves) or "no row"
     yield "Stability", listed(overlaps, _MOST_SIZES)
     yield "Cores", listed(summary.get("core_sizes", []), _MOST_SIZES)
     if silhouette is not None:

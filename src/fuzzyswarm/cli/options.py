@@ -33,7 +33,7 @@ Out = Annotated[
     ),
 ]
 Method = Annotated[
-    str,
+    str | None,
     Option(
         metavar="NAME",
         help="; ".join(f"{name}: {method.title}" for name, method in METHODS.items()) + ".",
@@ -59,9 +59,10 @@ Fuzzifier = Annotated[
 Scale = Annotated[
     str | None,
     Option(
-        metavar="standard|minmax|rows|none",
-        help="Standardise each column, map it to 0..1, standardise each row, or do nothing. "
-        "[default: standard]",
+        metavar="auto|standard|minmax|rows|none",
+        help="auto also takes categories, and tames skew and wild cells. The others take the "
+        "numbers alone: standardise each column, map it to 0..1, standardise each row, or do "
+        "nothing. [default: auto]",
     ),
 ]
 Log2 = Annotated[bool, Option("--log2", help="Take logarithms before scaling.")]
@@ -95,6 +96,12 @@ Categories = Annotated[
 ]
 Missing = Annotated[
     list[str] | None, Option(metavar="VALUE", help="One more mark of a missing cell, such as -999.")
+]
+Like = Annotated[
+    str | None,
+    Option(
+        metavar="MODEL", help="Refit like an earlier model.json, and keep its clusters' numbers."
+    ),
 ]
 Transpose = Annotated[bool, Option("--transpose", help="Cluster the columns instead of the rows.")]
 Sheet = Annotated[

@@ -31,4 +31,4 @@ def predict(
         from fuzzyswarm.jobs import predict_file
 
         result = predict_file(source=file, out=out, **arguments)
-    finish(describe_prediction(result.summary), result.writers(), out, [], quiet)
+    finish(describe_prediction(result.summary), result.writers(), out, result.drift_warnings, quiet)

@@ -195,6 +195,18 @@ class FuzzyClusterer(
             raise ValueError("its numbers give no memberships")
         return self
 
+    def reorder(self, order: Any) -> Self:
+        """Number the clusters anew: the one that was `order[k]` becomes k."""
+        names = (
+            "cluster_centers",
+            "cluster_sizes",
+            *(each.name for each in self._model().parameters),
+        )
+        self.__dict__.update({f"{name}_": getattr(self, f"{name}_")[order] for name in names})
+        if hasattr(self, "labels_"):
+            self.labels_: Any = np.append(np.argsort(order), -1).astype(np.int32)[self.labels_]
+        return self
+
     # The seven hooks, in the order of a fit. Only the last sets an attribute.
 
     def _distance(self) -> Any:

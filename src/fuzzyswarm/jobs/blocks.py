@@ -1,7 +1,7 @@
 """A table as blocks of rows, each prepared and then labelled. A table in memory is one block."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from sklearn.utils import get_tags
 from fuzzyswarm.exceptions import UnreadableRowError
 from fuzzyswarm.preprocessing.steps import steps_of, transform_kept
 from fuzzyswarm.tables import Table, TableError
+from fuzzyswarm.tables.columns import Column
 
 
 class LabelledRows(NamedTuple):
@@ -48,8 +49,10 @@ class Blocks:
     def __init__(self, table: Table) -> None:
         #: It gives the source and the columns, and in memory every row.
         self.head = table
-        #: It gives `missing_cells` and `constant_features` over all blocks.
+        #: It gives `constant_features` over all blocks.
         self.whole: Any = table
+        self.height, self.missing_cells = len(table.ids), 0
+        self._as_read, self._select = table, lambda table: table
         self.set_aside: Counter[str] = Counter()
         #: The number of rows that each block keeps.
         self.heights: list[int] = []
@@ -57,10 +60,25 @@ class Blocks:
         self._cores: list[pl.DataFrame] = []
         self._n_features = len(table.features)
 
-    def fit(self, preparation: Any) -> None:
-        """Fit each step to all the rows, as the steps before it leave them."""
+    def select(self, features: Sequence[Column], set_aside: dict[str, str]) -> None:
+        """Make these the features of every block."""
+        self._select = lambda table: table.with_features(features, set_aside)
+        self.head = self._select(self.head)
+        self._n_features = len(features)
+
+    def draw(self, size: int) -> Iterator[tuple[Table, np.ndarray]]:
+        """Yield each block as it was read, with the positions of its rows in a random sample."""
+        size, start = min(size, self.height), 0
+        drawn = np.sort(np.random.default_rng(0).choice(self.height, size, replace=False))
+        for table in map(self.as_read, self.indices("Sampling")):
+            ends = np.searchsorted(drawn, [start, start + len(table.ids)])
+            yield table, drawn[slice(*ends)] - start
+            start += len(table.ids)
+
+    def fit(self, preparation: Any, n_fitted: int = 0) -> None:
+        """Fit each step after the first `n_fitted` to all the rows, as those before leave them."""
         steps = steps_of(preparation)
-        for done, step in enumerate(steps):
+        for done, step in list(enumerate(steps))[n_fitted:]:
             fit = step.fit
             for index in self.indices("Measuring"):
                 table = self.table(index)
@@ -84,6 +102,7 @@ class Blocks:
             with naming_cells(table):
                 rows, reasons = transform_kept(steps_of(preparation), table.values)
             self._save("rows", index, rows)
+            self.missing_cells += table.missing_cells
             self.heights.append(len(rows))
             if len(rows) < len(reasons):
                 self._save("reasons", index, reasons)
@@ -113,6 +132,9 @@ class Blocks:
                     labels = np.asarray(estimator.predict(rows) if len(rows) else [], np.int32)
             self._save("labels", index, labels)
             start = end
+
+    def table(self, index: int) -> Table:
+        return self._select(self.as_read(index)) if self.are_temporary else self.head
 
     def prepared(self, index: int) -> tuple[Table, np.ndarray, np.ndarray]:
         """Return a block's table, its prepared rows and its reasons."""
@@ -149,8 +171,8 @@ class Blocks:
         """Yield the blocks' numbers, for a stage of the job."""
         yield 0
 
-    def table(self, index: int) -> Table:
-        return self.head
+    def as_read(self, index: int) -> Table:
+        return self._as_read
 
     @contextmanager
     def as_array(self, n_jobs: int | None) -> Iterator[Any]:

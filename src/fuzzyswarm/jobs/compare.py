@@ -13,12 +13,12 @@ from fuzzyswarm.jobs.blocks import naming_cells
 from fuzzyswarm.jobs.cluster import (
     angle_of,
     build_model,
-    fit_recording_warnings,
     preferred_scale,
     scaling_for,
 )
 from fuzzyswarm.jobs.command import command_for
 from fuzzyswarm.jobs.comparison import Comparison
+from fuzzyswarm.jobs.fitting import fit_recording_warnings
 from fuzzyswarm.jobs.scores import known_classes
 from fuzzyswarm.jobs.trials import KMEANS, Dataset, Trial, estimator_for, prepare, still_kept
 from fuzzyswarm.methods import METHODS

@@ -1,14 +1,16 @@
 """A preparation and an estimator, as one model of a table's own columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from fuzzyswarm.metrics.inputs import as_matrix
-from fuzzyswarm.preprocessing import Scaling
+from fuzzyswarm.preprocessing import Scaling, Straightening
 from fuzzyswarm.preprocessing.steps import steps_of, transform_kept
 from fuzzyswarm.tables.request import Template, refuse_missing
+from fuzzyswarm.tables.table import read_frame
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,15 @@ class TableModel:
         The columns that it needs, in `template.features`, and how its file was laid out.
     preparation : transformer, or a pipeline of them
     profiles : bool
+    reference : dict or None
+        What `predict` compares new rows with: each feature's "profiles" and each cluster's "radii".
     """
 
     estimator: Any
     template: Template
     preparation: Any
     profiles: bool = False
+    reference: dict[str, Any] | None = None
 
     @property
     def scaling(self) -> Scaling:
@@ -46,6 +51,13 @@ class TableModel:
             for step in reversed(steps):
                 centers = step.inverse_transform(centers)
         return np.asarray(centers)
+
+    def blanked(self, values: np.ndarray) -> np.ndarray:
+        """Return a table's values with NaN for each sentinel, such as -999, that the fit found."""
+        step = steps_of(self.preparation)[0] if steps_of(self.preparation) else None
+        if not isinstance(step, Straightening) or np.isnan(step.sentinels_).all():
+            return values
+        return np.where(values == step.sentinels_, np.nan, values)
 
     def get_feature_names_out(self) -> Any:
         """Return the names of the prepared columns, if every step can give them."""
@@ -68,15 +80,34 @@ class TableModel:
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's cluster, or -1 for a row that is set aside."""
-        return self._apply(self.estimator.predict, X, -1)
+        return self.predict_values(self._values(X))
+
+    def predict_values(self, values: np.ndarray) -> np.ndarray:
+        """As `predict`, for an array in which categories are codes and dates are years."""
+        return self._apply(self.estimator.predict, values, -1)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return the memberships, or NaN for a row that is set aside."""
-        return self._apply(self.estimator.predict_proba, X, np.nan)
+        return self._apply(self.estimator.predict_proba, self._values(X), np.nan)
 
     def _values(self, X: Any) -> np.ndarray:
         features = self.template.features
+        if self.template.typed or self.template.missing:
+            if self.template.typed and not hasattr(X, "columns"):
+                raise ValueError("This model has categories or dates, so X must be a data frame.")
+            named = (
+                X
+                if hasattr(X, "columns")
+                else pl.DataFrame(self._numbers(X), features, orient="row")
+            )
+            table = read_frame(named, like=replace(self.template, transposed=False))
+            return table.as_numbers(self.template.columns_in(table.columns))
+        return self._numbers(X)
+
+    def _numbers(self, X: Any) -> np.ndarray:
+        features = self.template.features
         if hasattr(X, "columns"):
+            X = X.rename(columns=str) if hasattr(X, "iloc") else X
             refuse_missing(features, list(X.columns))
             X = X[features]
         values = as_matrix(X, "X", dtype=np.float64, ensure_2d=False, ensure_min_samples=0)
@@ -84,8 +115,8 @@ class TableModel:
             raise ValueError(f"X has the shape {values.shape}, but needs {len(features)} columns")
         return values
 
-    def _apply(self, predict: Any, X: Any, blank: float) -> np.ndarray:
-        rows, reasons = self.transform_kept(X)
+    def _apply(self, predict: Any, values: np.ndarray, blank: float) -> np.ndarray:
+        rows, reasons = transform_kept(steps_of(self.preparation), values)
         found = predict(rows if len(rows) else self.estimator.cluster_centers_)[: len(rows)]
         result = np.full((len(reasons), *found.shape[1:]), blank, found.dtype)
         result[reasons == ""] = found

@@ -1,9 +1,15 @@
 """Assign the rows of a file to the clusters of a saved model."""
 
 import os
+import warnings
+from dataclasses import replace
 from typing import Any
 
+from fuzzyswarm.exceptions import FitWarning
+from fuzzyswarm.jobs.blocks import Blocks
+from fuzzyswarm.jobs.drift import find_drift
 from fuzzyswarm.jobs.model import TableModel
+from fuzzyswarm.jobs.preparing import draw_sample
 from fuzzyswarm.jobs.result import Assignment
 from fuzzyswarm.jobs.saved import load_model
 from fuzzyswarm.jobs.streaming import open_blocks
@@ -39,23 +45,39 @@ def predict_file(
         Arguments of `read_table`.
     """
     saved = load_model(model)
-    if isinstance(saved, TableModel):
-        estimator, like, preparation = saved.estimator, saved.template, saved.preparation
-    else:
-        names = vars(saved).pop("feature_names_in_", None)  # the reader matches them instead
-        estimator, preparation = saved, Scaling("none")
-        like = None if names is None else Template(list(names))  # type: ignore[assignment]
-    profiles = getattr(saved, "profiles", False)
     folder = None if out is None else ResultFolder(out, inputs=[model, source])
     if folder:
-        folder.check(Assignment.file_names(profiles, format))
-
-    needs_memory = {"transpose": like and like.transposed}
-    reading["like"] = like
-    with open_blocks(source, reading, stream, needs_memory, folder, verbose) as blocks:
-        blocks.prepare(preparation, needs_every_column=False)
-        blocks.label(estimator)
-        table_model = TableModel(estimator, like or blocks.head.template, preparation, profiles)
-        result = Assignment(blocks, table_model, format=format)
+        folder.check(Assignment.file_names(getattr(saved, "profiles", False), format))
+    if not isinstance(saved, TableModel):
+        names = vars(saved).pop("feature_names_in_", ())  # the reader matches them instead
+        saved = TableModel(saved, Template(list(names)), Scaling("none"))
+    like = saved.template if saved.template.features else None
+    with open_blocks(
+        source,
+        reading | {"like": like},
+        stream=stream,
+        needs_memory={"transpose": saved.template.transposed},
+        folder=folder,
+        verbose=verbose,
+    ) as blocks:
+        result = assign(blocks, saved, format)
         result.finish(folder)
+    return result
+
+
+def assign(blocks: Blocks, model: TableModel, format: str = "csv") -> Assignment:
+    """Label a table that was read like the model's own, and compare it with the model's rows."""
+    template = model.template if model.template.features else blocks.head.template
+    blocks.select(template.columns_in(blocks.head.columns), {})
+    blocks.prepare(model.preparation, needs_every_column=False)
+    blocks.label(model.estimator)
+    drift = None
+    if model.reference:
+        sample = draw_sample(blocks, template.columns_in(blocks.head.columns))[1]
+        drift = find_drift(
+            model.reference["profiles"], model.blanked(sample), template.features, template.typed
+        )
+    result = Assignment(blocks, replace(model, template=template), format=format, drift=drift)
+    for message in result.drift_warnings:
+        warnings.warn(message, FitWarning, stacklevel=3)
     return result

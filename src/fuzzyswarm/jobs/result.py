@@ -15,7 +15,10 @@ from fuzzyswarm import metrics
 from fuzzyswarm.caching import cached_property
 from fuzzyswarm.estimators.records import plain
 from fuzzyswarm.jobs.blocks import Blocks, LabelledRows
+from fuzzyswarm.jobs.describing import describe_clusters
+from fuzzyswarm.jobs.drift import own_distances
 from fuzzyswarm.jobs.model import TableModel
+from fuzzyswarm.jobs.refitting import Earlier
 from fuzzyswarm.jobs.saved import model_text
 from fuzzyswarm.jobs.scores import count_pairs, known_classes, scores_of_pairs
 from fuzzyswarm.preprocessing import Scaling
@@ -53,11 +56,15 @@ class Assignment:
         Why each row of the table was set aside, or "" if it is in `rows`.
     labels : ndarray of shape (n_clustered,)
     format : {"csv", "parquet"}
+    drift : dict or None
+        How each column differs from the model's own rows, of those that do.
     """
 
     blocks: Blocks
     table_model: TableModel
     format: str = field(default="csv", kw_only=True)
+    drift: dict[str, str] | None = field(default=None, kw_only=True)
+    earlier: Earlier | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         self.model, self.scaling = self.table_model.estimator, self.table_model.scaling
@@ -86,6 +93,13 @@ class Assignment:
         """What was read, chosen and found: a dict of plain values, as in summary.json."""
         return plain(self._summarize())
 
+    @property
+    def drift_warnings(self) -> list[str]:
+        changes = [f"{name} ({change})" for name, change in (self.drift or {}).items()]
+        return [f"These columns differ from the model's own rows: {listed(changes)}."] * bool(
+            changes
+        )
+
     def writers(self) -> dict[str, Writer]:
         """Return, for each result file, the function that writes it."""
         return {name: self._writers()[name] for name in self.file_names(self.profiles, self.format)}
@@ -95,7 +109,7 @@ class Assignment:
         if folder:
             folder.write(self.writers(), self.summary)
         elif self.blocks.are_temporary:
-            _ = self._counts
+            _ = self.summary
 
     def _writers(self) -> dict[str, Writer]:
         write = TABLE_WRITERS[self.format]
@@ -110,6 +124,7 @@ class Assignment:
             **describe_reading(
                 self.table, blocks.whole, self.scaling, n_clustered, blocks.set_aside
             ),
+            "missing_cells": blocks.missing_cells,
             "n_clusters": self.model.n_clusters_,
             "m": self.model.m_,
             **self._counts,
@@ -118,14 +133,38 @@ class Assignment:
     @cached_property
     def _counts(self) -> Counts:
         sizes, pairs = np.zeros(self.model.n_clusters_, np.int64), None
-        for table, _, reasons, labels in self.blocks.labelled("Scoring"):
+        n_outliers, moves = 0, Counter[tuple[int, int]]()
+        for table, rows, reasons, labels in self.blocks.labelled("Scoring"):
             sizes += self._sizes(labels)
+            n_outliers += int(self._fits_none(rows, labels).sum()) if self.drift is not None else 0
+            if self.earlier:
+                before = self.earlier.clusters_of(table).filter(reasons == "")
+                steps = pl.DataFrame({"from": before, "to": labels}).filter(
+                    pl.col("from") != pl.col("to")
+                )
+                moves.update(
+                    {
+                        (old, new): count
+                        for old, new, count in steps.group_by("from", "to").len().rows()
+                    }
+                )
             pairs = count_pairs(known_classes(table, reasons), labels, pairs)
         noise_rows = sum(self.blocks.heights) - int(sizes.sum())
         counts = Counts(sizes=sizes.tolist(), noise_rows=noise_rows, scores=scores_of_pairs(pairs))
         if self.profiles:
             counts["core_sizes"] = self._stored_cores[0].tolist()
+        if self.drift is not None:
+            counts["drift"], counts["outlier_rows"] = self.drift, n_outliers
+        if self.earlier:
+            counts["moved"] = [
+                {"from": old, "to": new, "rows": count}
+                for (old, new), count in sorted(moves.items(), key=lambda item: (-item[1], item[0]))
+            ]
         return counts
+
+    def _fits_none(self, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        radii = np.array((self.table_model.reference or {})["radii"])
+        return np.asarray((labels < 0) | (own_distances(self.model, rows, labels) > radii[labels]))
 
     def _sizes(self, labels: np.ndarray) -> np.ndarray:
         return np.bincount(labels[labels >= 0], minlength=self.model.n_clusters_)
@@ -137,6 +176,7 @@ class Assignment:
     def _memberships_of(self, block: LabelledRows) -> Iterator[pl.DataFrame]:
         model, kept = self.model, block.reasons == ""
         ids = block.table.ids.alias(block.table.id_column or "id")
+        before = self.earlier and self.earlier.clusters_of(block.table)
         step, done = max(1, _BLOCK_CELLS // model.n_clusters_), 0
         for start in range(0, len(ids), step):
             lines = slice(start, start + step)
@@ -146,7 +186,12 @@ class Assignment:
             if hasattr(model, "predict_sets"):
                 sets = model.predict_sets(rows) if len(rows) else (found > 0,) * 2
             reasons = block.reasons[lines] if self.blocks.set_aside else None
-            yield membership_frame(ids[lines], block.labels[fitted], found, reasons, sets)
+            labels, more = block.labels[fitted], {}
+            if self.drift is not None:
+                more["outlier"] = pl.Series(self._fits_none(rows, labels))
+            if isinstance(before, pl.Series):
+                more["earlier_cluster"] = before[lines].filter(kept[lines])
+            yield membership_frame(ids[lines], labels, found, reasons, sets, more)
 
     @cached_property
     def _stored_cores(self) -> tuple[np.ndarray, pl.DataFrame]:
@@ -180,8 +225,8 @@ class Clustering(Assignment):
     ----------
     method : str
     warnings : list of str
-    command : str
-        The shell command that repeats the run.
+    command : str or None
+        The shell command that repeats the run of a file.
     synthetic_rows : int or None
         How many rows SMOTE added to the fit, if it was used. They are in no result.
     stability : ndarray of shape (n_clusters,) or None
@@ -189,18 +234,35 @@ class Clustering(Assignment):
 
     method: str
     warnings: list[str]
-    command: str
+    command: str | None
     synthetic_rows: int | None = None
     stability: np.ndarray | None = None
 
     @classmethod
     def file_names(cls, profiles: bool, format: str) -> list[str]:
-        return [*super().file_names(profiles, format), "centers.csv", "model.json", "report.html"]
+        return [
+            *super().file_names(profiles, format),
+            "centers.csv",
+            "clusters.csv",
+            "model.json",
+            "report.html",
+        ]
 
     @property
     def centers(self) -> pl.DataFrame:
         """A line for each cluster, in the input's units, as in centers.csv."""
-        return center_frame(self.table_model.centers, self.table.features)
+        levels = {each.name: each.levels for each in self.table_model.template.typed if each.levels}
+        return center_frame(self.table_model.centers, self.table.features, levels)
+
+    @cached_property
+    def clusters(self) -> pl.DataFrame:
+        """Each cluster's own rows: their means, medians and shares, as in clusters.csv."""
+        return describe_clusters(self.blocks, self.table_model)
+
+    def finish(self, folder: ResultFolder | None) -> None:
+        if self.blocks.are_temporary:
+            _ = self.clusters
+        super().finish(folder)
 
     @property
     def report(self) -> str:
@@ -214,6 +276,8 @@ class Clustering(Assignment):
             ids=self.table.ids.filter(self.reasons == ""),
             classes=known_classes(self.table, self.reasons),
             centers=self.table_model.centers,
+            names=list(self.table_model.get_feature_names_out()),
+            averages=self.clusters,
             summary=self._summary_of_sample() if "sample_rows" in self.summary else self.summary,
             profiles=self.profiles,
             command=self.command,
@@ -237,6 +301,7 @@ class Clustering(Assignment):
     def _writers(self) -> dict[str, Writer]:
         return super()._writers() | {
             "centers.csv": lambda file: write_csv(file, [self.centers]),
+            "clusters.csv": lambda file: write_csv(file, [self.clusters]),
             "model.json": lambda file: file.write(model_text(self.table_model).encode()),
             "report.html": lambda file: file.write(self.report.encode(errors="replace")),
         }

@@ -21,36 +21,24 @@ from fuzzyswarm.estimators.records import (
 )
 from fuzzyswarm.exceptions import UnreadableRowError
 from fuzzyswarm.jobs.model import TableModel
-from fuzzyswarm.preprocessing import Scaling
 from fuzzyswarm.preprocessing.steps import steps_of, transform_kept
+from fuzzyswarm.tables.columns import Column
 from fuzzyswarm.tables.limits import MAX_MODEL_BYTES
 from fuzzyswarm.tables.request import Template
 
 FORMAT = "fuzzyswarm model"
-FORMAT_VERSION = 1
-_SCALING_KEYS = ("kind", "log2", "max_missing_share", "offset", "spread", "angle")
+FORMAT_VERSION = 2
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
 def model_text(model: Any) -> str:
     record: dict[str, Any] = {"format": FORMAT, "format_version": FORMAT_VERSION}
     if isinstance(model, TableModel):
-        preparation = _preparation_record(model.preparation)
-        template = {
-            key: value for key, value in asdict(model.template).items() if value or key != "missing"
-        }
-        record["table"] = {**template, **preparation, "profiles": model.profiles}
+        steps = [step_to_record(step) for step in steps_of(model.preparation)]
+        rest = {"preparation": steps, "profiles": model.profiles, "reference": model.reference}
+        record["table"] = plain(asdict(model.template) | rest)
         model = model.estimator
     return json.dumps(record | to_record(model), allow_nan=False) + "\n"
-
-
-def _preparation_record(preparation: Any) -> dict[str, Any]:
-    """A scaling alone has a key of its own, which every release reads."""
-    if type(preparation) is not Scaling:
-        return {"preparation": [step_to_record(step) for step in steps_of(preparation)]}
-    fitted = {name: plain(getattr(preparation, f"{name}_", None)) for name in ("offset", "spread")}
-    values = preparation.get_params() | fitted
-    return {"scaling": {name: values[name] for name in _SCALING_KEYS}}
 
 
 def save_model(model: Any, path: str | os.PathLike[str]) -> None:
@@ -66,7 +54,7 @@ def _table_model(estimator: Any, table: dict[str, Any]) -> TableModel:
     if "preparation" in table:
         records = table.pop("preparation")
     else:
-        parameters = table.pop("scaling")
+        parameters = table.pop("scaling")  # format version 1
         fitted = {name: parameters.pop(name, None) for name in ("offset", "spread")}
         fitted["n_features_in"] = n_features
         records = [{"name": "scaling", "parameters": parameters, "fitted": fitted}]
@@ -79,7 +67,14 @@ def _table_model(estimator: Any, table: dict[str, Any]) -> TableModel:
     if len(names) != n_features or (len(rows) and rows.shape[1] != estimator.n_features_in_):
         raise ValueError("its columns and its centres do not match")
     preparation = steps[0] if len(steps) == 1 else make_pipeline(*steps or ["passthrough"])
-    return TableModel(estimator, Template(**table), preparation, profiles)
+    typed = [Column(**each | {"levels": tuple(each["levels"])}) for each in table.pop("typed", [])]
+    reference = table.pop("reference", None)
+    if reference and (len(reference["profiles"]), len(reference["radii"])) != (
+        n_features,
+        estimator.n_clusters_,
+    ):
+        raise ValueError("what it remembers of its rows does not fit its columns")
+    return TableModel(estimator, Template(**table, typed=typed), preparation, profiles, reference)
 
 
 def _finite(text: str) -> float:

@@ -11,8 +11,9 @@ import numpy as np
 from fuzzyswarm.caching import cached_property
 from fuzzyswarm.estimators.records import plain
 from fuzzyswarm.images import Picture, Segmentation, read_image, read_mask, segment
-from fuzzyswarm.jobs.cluster import build_model, recording_warnings
+from fuzzyswarm.jobs.cluster import build_model
 from fuzzyswarm.jobs.command import command_for
+from fuzzyswarm.jobs.fitting import recording_warnings
 from fuzzyswarm.jobs.saved import model_text
 from fuzzyswarm.summaries import SegmentationSummary
 from fuzzyswarm.tables.folder import ResultFolder, Writer

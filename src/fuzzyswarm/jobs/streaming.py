@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -21,18 +22,20 @@ from fuzzyswarm.tables.folder import OutputError, ResultFolder
 from fuzzyswarm.tables.limits import MAX_BYTES, MAX_CELLS, naming_file
 from fuzzyswarm.tables.pieces import PEAK_PER_CELL, needs_more_than
 from fuzzyswarm.tables.store import BlockStore
+from fuzzyswarm.tables.table import read_frame
 
 #: A file is streamed if reading it whole would take more, on top of the program itself.
 MOST_MEMORY = 500_000_000
 #: The sample for the indices and the report takes 32 MB, unless that is under 200 rows.
 SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 4_000_000
 _INSTALL = 'run pip install "dask[array,dataframe,distributed]"'
+_HEADER_LOCK = threading.Lock()
 _STEPS = 1000  # of the bar while reading, when the number of blocks is not yet known
 
 
 @contextmanager
 def open_blocks(
-    source: str | os.PathLike[str],
+    source: Any,
     reading: dict[str, Any],
     stream: bool | None,
     needs_memory: dict[str, Any],
@@ -40,7 +43,10 @@ def open_blocks(
     verbose: bool,
     scheduler: str | None = None,
 ) -> Iterator[Blocks]:
-    """Read a table into memory, or into a scratch folder that is removed on exit."""
+    """Read a file or a frame into memory, or into a scratch folder that is removed on exit."""
+    if not isinstance(source, str | os.PathLike):
+        yield Blocks(read_frame(source, **reading))
+        return
     if not _should_stream(source, stream, scheduler, reading, needs_memory):
         yield Blocks(read_table(source, **reading))
         return
@@ -100,8 +106,15 @@ def _memory_at_hand() -> int:
     return min(limit, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
 
 
+def _load_rows(file: Path) -> np.ndarray:
+    # NumPy parses the header with `ast`, which two threads can crash in Python 3.11.
+    with _HEADER_LOCK:
+        mapped = np.load(file, mmap_mode="r")
+    return np.array(mapped)
+
+
 class DiskBlocks(Blocks):
-    """Blocks in a scratch folder. A block's values give way to its prepared rows."""
+    """Blocks in a scratch folder."""
 
     are_temporary = True
 
@@ -124,8 +137,8 @@ class DiskBlocks(Blocks):
                 source, scratch, lambda share: self._progress.reach(int(share * _STEPS)), **wishes
             )
         first = store.block(0)
-        super().__init__(replace(first, source=store.source, values=first.values[:0].copy()))
-        self.whole = store
+        super().__init__(replace(first, source=store.source))
+        self.whole, self.height = store, store.height
 
     def indices(self, stage: str) -> Iterator[int]:
         self._refuse_if_removed()
@@ -134,7 +147,7 @@ class DiskBlocks(Blocks):
             yield index
             self._progress.reach(index + 1)
 
-    def table(self, index: int) -> Table:
+    def as_read(self, index: int) -> Table:
         table: Table = self.whole.block(index)
         return table
 
@@ -147,7 +160,7 @@ class DiskBlocks(Blocks):
         for index in self.indices("Sending"):
             file, shape = self._file("rows", index), (self.heights[index], self._n_features)
             if shape[0]:
-                chunk = sent.send(file) if sent else dask.delayed(np.load)(file)
+                chunk = sent.send(file) if sent else dask.delayed(_load_rows)(file)
                 chunks.append(da.from_delayed(chunk, shape, np.float64))
         local = {"scheduler": "threads", "num_workers": thread_count(n_jobs)}
         self._bar.close()  # The fit shows a bar of its own.
@@ -186,8 +199,6 @@ class DiskBlocks(Blocks):
         return pl.scan_parquet(self._core_files, glob=False)
 
     def _save(self, kind: str, index: int, array: np.ndarray) -> None:
-        if kind == "rows":
-            self.whole.discard_values(index)
         with self._writing():
             np.save(self._file(kind, index), array.astype(bytes) if kind == "reasons" else array)
 

@@ -1,5 +1,6 @@
 """Put features on one scale, in a way that can be saved and applied to new rows."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -52,6 +53,8 @@ class Scaling(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         Rows with a greater share of missing cells are set aside.
     angle : {"cosine", "correlation"}, optional
         The metric, if it needs each row to have a direction. Rows without one are set aside.
+    skip : sequence of int, default=()
+        Columns that stay as they are, such as the codes of categories.
 
     Attributes
     ----------
@@ -65,8 +68,9 @@ class Scaling(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         log2: bool = False,
         max_missing_share: float = 1.0,
         angle: str | None = None,
+        skip: Sequence[int] = (),
     ) -> None:
-        self.kind, self.log2 = kind, log2
+        self.kind, self.log2, self.skip = kind, log2, skip
         self.max_missing_share, self.angle = max_missing_share, angle
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -88,7 +92,8 @@ class Scaling(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             self._moments = found if earlier is None else _joined(earlier, found)
             _, low, high, mean, deviation = self._moments
             offset, spread = (mean, deviation) if self.kind == "standard" else (low, high - low)
-            self.offset_, self.spread_ = offset, np.where(high > low, spread, 1)
+            self.offset_, self.spread_ = offset.copy(), np.where(high > low, spread, 1)
+            self.offset_[list(self.skip)], self.spread_[list(self.skip)] = 0, 1
         return self
 
     def transform(self, X: Any) -> np.ndarray:

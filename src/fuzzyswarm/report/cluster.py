@@ -50,6 +50,8 @@ def cluster_page(
     summary: ClusteringSummary,
     profiles: bool,
     command: str | None,
+    names: list[str] | None = None,
+    averages: pl.DataFrame | None = None,
 ) -> str:
     """Return the report of a clustering as one self-contained HTML page.
 
@@ -71,15 +73,23 @@ def cluster_page(
         Whether to draw each cluster's rows as lines.
     command : str or None
         The command that repeats the run.
+    names : list of str, optional
+        The names of the columns of `rows`, if they are not the summary's features.
+    averages : polars.DataFrame, optional
+        As in clusters.csv.
     """
+    read, n_features = facts.run_facts(summary), len(summary["features"])
+    has_own_columns = names in (None, summary["features"])
+    summary = summary | {"features": names or summary["features"]}  # type: ignore[assignment]
     sums, n_clusters = membership_statistics(model, rows, labels), len(centers)
     # Standardised rows are read against their own mean of 0, as their profiles are drawn.
     gaps = model.cluster_centers_ if summary["scale"] == "rows" else heat.deviations(model, rows)
     sections = [
-        Section("What was read and decided", [facts.run_facts(summary)]),
+        Section("What was read and decided", [read]),
         Section("Clusters", [_scatter(model, rows, summary), *_sizes(model, summary, sums, gaps)]),
         Section("Profiles", _profiles(model, rows, summary) if profiles else []),
-        Section("Centres", _centers(np.asarray(centers), gaps, summary)),
+        Section("Averages", [] if averages is None or profiles else _averages(averages, summary)),
+        Section("Centres", _centers(np.asarray(centers), gaps, summary) if has_own_columns else []),
         Section("Known classes", _classes(classes, labels, summary)),
         Section("Overlap", _overlap(sums.overlap) if n_clusters > 1 else []),
         Section("Most ambiguous rows", _ambiguous(model, rows, sums.ambiguous, ids, classes)),
@@ -87,7 +97,7 @@ def cluster_page(
         Section("Validity indices", [facts.measures_table(summary["indices"], facts.INDICES)]),
         Section("Repeat this run", [Code(command)] if command else []),
     ]
-    shape = f"{counted(len(rows), 'row')} and {counted(rows.shape[1], 'feature')}"
+    shape = f"{counted(len(rows), 'row')} and {counted(n_features, 'feature')}"
     return render_page(
         f"{counted(n_clusters, 'cluster')} in {PurePath(summary['input']).name}",
         sections,
@@ -164,6 +174,38 @@ def _profiles(model: Any, rows: np.ndarray, summary: ClusteringSummary) -> list[
     return [Text(note), Scale("Membership", COLORS, "0", "1"), Row(plots)]
 
 
+def _averages(lines: pl.DataFrame, summary: ClusteringSummary) -> list[Block]:
+    """Return a table of the means and shares in which the clusters differ most."""
+    n_clusters, weights = (
+        summary["n_clusters"],
+        np.array(summary["sizes"]) / summary["rows_clustered"],
+    )
+    first = lines.filter(cluster=0)
+    values = lines.select(pl.coalesce("mean", "share")).to_numpy().reshape(n_clusters, -1)
+    overall, is_share = first["overall"].to_numpy(), first["level"].is_not_null().to_numpy()
+    gaps = np.nan_to_num(values - overall)
+    # Means are coloured against each other, and shares against the spread of a yes or no.
+    spread = np.where(
+        is_share,
+        np.sqrt(abs(overall * (1 - overall))),
+        np.sqrt(weights @ gaps**2) + 0.1 * abs(overall),
+    )
+    gaps /= np.where(spread > 0, spread, np.inf)
+    shown = heat.telling_features(gaps, min(heat.MOST_FEATURES, _MOST_HEAT_CELLS // n_clusters))
+    names = first.select(pl.concat_str("column", "level", separator=": ", ignore_nulls=True))
+    grid = heat.center_map(np.vstack([gaps, 0 * gaps[0]]), names.to_series().to_list(), shown)
+    grid = grid._replace(clusters=[*range(n_clusters), "All"])
+    cells = np.vstack([values, overall]).T
+    texts = [[f"{v:.0%}" if is_share[j] and v == v else number(v) for v in cells[j]] for j in shown]
+    note = (
+        "The means and shares among each cluster's own rows, where they differ most. Red is above "
+    )
+    note += "the figure for all rows, and blue is below it. clusters.csv holds every one."
+    return [Text(note), tables.heat_table(grid, texts, "Cluster")] * (
+        n_clusters <= _MOST_WIDE_COLUMNS
+    )
+
+
 def _centers(centers: np.ndarray, gaps: np.ndarray, summary: ClusteringSummary) -> list[Block]:
     n_clusters, n_features = centers.shape
     features = heat.telling_features(gaps, min(heat.MOST_FEATURES, _MOST_HEAT_CELLS // n_clusters))
@@ -171,7 +213,8 @@ def _centers(centers: np.ndarray, gaps: np.ndarray, summary: ClusteringSummary) 
     by_rows, has_room = summary["scale"] == "rows", n_clusters <= _MOST_WIDE_COLUMNS
     write = "{:z.2f}".format if by_rows else number
     texts = [[write(v) if has_room else "" for v in line] for line in centers[:, features].T]
-    note = "Each column is a cluster's centre. Red is above the mean, and blue is below it."
+    note = "Each column is a cluster's centre, on which every row pulls, so it is not the average "
+    note += "of the cluster's own rows. Red is above the mean, and blue is below it."
     if has_room:
         note += f" Numbers are in {'standardised' if by_rows else 'the input’s own'} units."
     if len(features) < n_features:

@@ -1,12 +1,15 @@
 """A column's kind and role, and its cells in that kind's type."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from fuzzyswarm.tables.grid import Kind
+from fuzzyswarm.tables.levels import codes_of
 
 Role = Literal["feature", "id", "label", "describes", "unused"]
 
@@ -34,9 +37,11 @@ class Column:
     kind : {"number", "category", "ordered", "date", "text"}
     role : {"feature", "id", "label", "describes", "unused"}
     levels : tuple of str
-        An ordered category's levels, from the lowest.
+        An ordered category's levels, from the lowest. In a model, a category's common ones.
     date_format : str or None
         How a date is written, for `strptime`.
+    is_named : bool
+        Whether the user has asked for it as a feature.
     """
 
     name: str
@@ -44,6 +49,7 @@ class Column:
     role: Role
     levels: tuple[str, ...] = ()
     date_format: str | None = None
+    is_named: bool = field(default=False, compare=False)
 
     def typed(self, text: pl.Series, missing: Sequence[str]) -> pl.Series:
         """Return the cells of a column that is no number, with null for a missing one."""
@@ -53,6 +59,14 @@ class Column:
         if self.kind == "ordered":
             return text.cast(pl.Enum(self.levels), strict=False)
         return text.cast(pl.Categorical) if self.kind == "category" else text
+
+    def as_numbers(self, text: pl.Series, missing: Sequence[str]) -> np.ndarray:
+        """Return dates as years with a fraction, and levels as their places, or else -1."""
+        if self.kind == "date":
+            days = as_dates(text, self.date_format or "%Y-%m-%d").cast(pl.Float64).to_numpy()
+            return 1970 + days / 365.2425
+        other = np.nan if self.kind == "ordered" else -1
+        return codes_of(text, self.levels, other, partial(cleaned, missing=missing))
 
 
 def cleaned(text: pl.Series, missing: Sequence[str] = ()) -> pl.Series:

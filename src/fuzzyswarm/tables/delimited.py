@@ -73,16 +73,16 @@ def _sample(lines: pl.Series) -> list[str]:
 
 
 def _find_separator(sample: list[str]) -> str:
-    """Return the separator that sets the most numbers free."""
+    """Return the separator that sets the most numbers free, or else the most cells."""
 
-    def numbers(separator: str) -> int:
+    def numbers(separator: str) -> tuple[int, int]:
         rows = [next(csv.reader([line], delimiter=separator)) for line in sample]
         # A mark that parts lists within cells, as in "1;2;3", gives each line another width.
         usual = Counter(map(len, rows)).most_common(1)[0][0]
         cut = (len(line) == _SAMPLE_LINE_LENGTH for line in sample)
         even = (row for row, is_cut in zip(rows, cut, strict=True) if len(row) == usual or is_cut)
-        cells = (cell for row in even if len(row) > 1 for cell in row)
-        return sum(_NUMBER.fullmatch(cell) is not None for cell in cells)
+        cells = [cell for row in even if len(row) > 1 for cell in row]
+        return sum(_NUMBER.fullmatch(cell) is not None for cell in cells), len(cells)
 
     half = len(sample) / 2
     common = [mark for mark in "\t;|," if sum(mark in line for line in sample) >= half]

@@ -72,7 +72,7 @@ def find_layout(grid: Grid, numbers: Numbers, header: bool | None, is_last: bool
     if not numeric.any():
         if len(used) == 1:
             raise NoRowsError("it has a header but no rows")
-        raise TableError("it has no column of numbers; check --separator and --decimal")
+        return _layout_of_words(grid, numbers, used, header)
     counts, words = (
         cells[:, numeric].sum(axis=1, dtype=np.int32) for cells in (present, numbers.words)
     )
@@ -100,6 +100,27 @@ def find_layout(grid: Grid, numbers: Numbers, header: bool | None, is_last: bool
     names = [""] * usual_width if head is None else _names(grid, numbers, head, rows, usual_width)
     layout = Layout(rows, names, head is not None, numeric, usual_width)
     _account(grid, numbers, layout, used[used != head])
+    return layout
+
+
+def _layout_of_words(grid: Grid, numbers: Numbers, used: np.ndarray, header: bool | None) -> Layout:
+    """Lay out a table with no number, such as a survey. Its header's cells are no answers."""
+    width = int(np.bincount(grid.widths[used]).argmax())
+    rows = used[int(np.argmax(2 * numbers.filled[used].sum(axis=1) > width)) :]
+    cells, columns = (
+        grid.row(rows[0])[:width],
+        [grid.column(j).gather(rows[1:]) for j in range(width)],
+    )
+    if sum(2 * column.n_unique() <= len(column) for column in columns) < 2:
+        raise TableError("it has no column of numbers; check --separator and --decimal")
+    if header is None:
+        header = (
+            2 * sum(cell in column for cell, column in zip(cells, columns, strict=True)) < width
+        )
+    layout = Layout(
+        rows[header:], cells if header else [""] * width, header, np.zeros(width, bool), width
+    )
+    _account(grid, numbers, layout, used[used != rows[0]] if header else used)
     return layout
 
 

@@ -1,12 +1,13 @@
 """What a user, or a saved model, asks of a file's columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fuzzyswarm.tables import names as naming
+from fuzzyswarm.tables.columns import Column
 from fuzzyswarm.tables.grid import Declared
 from fuzzyswarm.tables.layout import Layout
 from fuzzyswarm.tables.limits import TableError
@@ -24,6 +25,17 @@ class Template:
     transposed: bool = False
     #: The marks of a missing cell that were given for it.
     missing: Sequence[str] = ()
+    #: Those of the features that are no numbers.
+    typed: Sequence[Column] = ()
+
+    def columns_in(self, found: Sequence[Column]) -> list[Column]:
+        """Return the features, given another file's columns, which may write dates another way."""
+        formats = {column.name: column.date_format for column in found}
+        typed = {
+            each.name: replace(each, date_format=formats.get(each.name) or each.date_format)
+            for each in self.typed
+        }
+        return [typed.get(name) or Column(name, "number", "feature") for name in self.features]
 
 
 def refuse_missing(features: list[str], names: list[str]) -> None:
@@ -87,6 +99,7 @@ class Request:
             chosen = [places[name] for name in self.needed]
             if taken := [names[j] for j in (id_at, label_at) if j is not None and j in chosen]:
                 raise TableError(f"the model needs the column {taken[0]!r} as a feature")
+            others[-1] += [places[column.name] for column in self.like.typed] if self.like else []
         return Positions(id_at, label_at, chosen, *others)
 
     def may_be_text(self, layout: Layout, declared: dict[int, Declared]) -> np.ndarray:

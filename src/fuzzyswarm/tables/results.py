@@ -1,6 +1,6 @@
 """Results as frames, and frames as CSV that a spreadsheet opens safely."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import BinaryIO
 
@@ -19,6 +19,7 @@ def membership_frame(
     memberships: np.ndarray,
     reasons: np.ndarray | None,
     sets: tuple[np.ndarray, np.ndarray] | None = None,
+    more: dict[str, pl.Series] | None = None,
 ) -> pl.DataFrame:
     """Return a line for each id. The arrays but `reasons` cover the rows without a reason."""
     frame = pl.DataFrame({"cluster": labels, "membership": memberships.max(axis=1)}).hstack(
@@ -26,6 +27,7 @@ def membership_frame(
     )
     if sets is not None:
         frame = frame.hstack(_regions(labels, *sets))
+    frame = frame.with_columns(**more or {})
     if reasons is not None:
         kept = reasons == ""
         source = pl.Series(np.cumsum(kept) - 1).set(pl.Series(~kept), None)
@@ -49,10 +51,19 @@ def _regions(labels: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> pl.Dat
     )
 
 
-def center_frame(centers: np.ndarray, features: list[str]) -> pl.DataFrame:
-    """Return a line for each cluster."""
-    names = distinct_names(["cluster", *features])
-    return pl.from_numpy(centers, names[1:], orient="row").with_row_index("cluster")
+def center_frame(
+    centers: np.ndarray, features: list[str], levels: Mapping[str, Sequence[str]]
+) -> pl.DataFrame:
+    """Return a line for each cluster, with the nearest level of each feature that has `levels`."""
+    names = distinct_names(["cluster", *features])[1:]
+    words = [
+        pl.Series(name, levels[feature]).gather(
+            np.clip(codes.round(), 0, len(levels[feature]) - 1).astype(int)
+        )
+        for name, feature, codes in zip(names, features, centers.T, strict=True)
+        if feature in levels
+    ]
+    return pl.from_numpy(centers, names, orient="row").with_columns(words).with_row_index("cluster")
 
 
 def write_csv(file: BinaryIO, blocks: Iterable[pl.DataFrame]) -> None:

@@ -1,6 +1,7 @@
 """Which column is the id, which the label, which are features, and which only describe."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from fuzzyswarm.tables import names as naming
 from fuzzyswarm.tables.columns import Column, Role
@@ -12,7 +13,8 @@ from fuzzyswarm.tables.request import Request
 from fuzzyswarm.tables.statistics import ColumnStatistics
 from fuzzyswarm.words import listed
 
-_DESCRIBING = ("in --describe", "in --categories", "an annotation", "a panel's years", "a code")
+_CHOSEN = "in --categories"
+_DESCRIBING = ("in --describe", "an annotation", "a panel's years", "a code")
 
 
 @dataclass
@@ -50,7 +52,10 @@ def find_roles(
         for j, name in enumerate(names)
     ]
     id_at, label_at, chosen = found.id, found.label, found.chosen
-    told = dict.fromkeys(found.categories, "in --categories")
+    # A chosen column of words is a category or a date, unless its words are numbers or names.
+    wordy = [j for j in chosen if table[j].words > table[j].numbers and not request.needed]
+    told = dict.fromkeys([j for j in wordy if table[j].kind != "text"], _CHOSEN)
+    told |= dict.fromkeys(found.categories, _CHOSEN)
     told |= dict.fromkeys(found.describe, "in --describe")
     told |= dict.fromkeys(found.exclude, "in --exclude")
     named = {id_at, label_at, *chosen, *told}
@@ -80,26 +85,35 @@ def find_roles(
         for j, reason in sorted(reasons.items())
         if reason and j not in own and (table[j].heading or reason != "empty")
     }
-    _check_features(features, set_aside, request)
     own |= {column.position: "feature" for column in features}
     columns = [_typed(each, own.get(each.position), reasons.get(each.position)) for each in table]
+    asked = {*found.chosen, *found.categories}
+    columns = [
+        replace(each, is_named=True) if j in asked else each for j, each in enumerate(columns)
+    ]
+    # One category alone is its own clusters.
+    n_others = sum(column.role == "feature" for column in columns) - len(features)
+    if not features and n_others < (1 if request.needed else 2):
+        _refuse_empty(set_aside)
+    _check_features(features, request)
     notes += _notes_on_declared_text(table, reasons)
     id_, label = (None if j is None else table[j] for j in (id_at, label_at))
     return Roles(columns, id_, label, features, set_aside, notes)
 
 
-def _typed(column: Evidence, own: str | None, reason: str | None) -> Column:
+def _typed(column: Evidence, own: Any, reason: str | None) -> Column:
     if own == "feature":
         return Column(column.name, "number", "feature")
-    if not own and reason in ("empty", "in --exclude", "not in --columns"):
+    if not own and reason in ("empty", "in --exclude", "not in --columns", "not in the model"):
         return Column(column.name, "text" if column.is_text else "number", "unused")
-    kind = "category" if reason == "a code" or (own == "label") else column.kind
-    describes = (
-        reason in _DESCRIBING or reason == "a date" or kind in ("category", "ordered", "date")
-    )
-    describes |= reason == LABEL_LIKE
-    role: Role = own or ("describes" if describes else "unused")  # type: ignore[assignment]
-    return Column(column.name, kind, role, column.declared.levels, column.date_format)
+    kind = "category" if reason == "a code" or own == "label" else column.kind
+    role: Role = "describes" if reason in (*_DESCRIBING, "a date", LABEL_LIKE) else "unused"
+    if kind in ("category", "ordered", "date") and reason not in _DESCRIBING:
+        # A second class or a list of ids may give the answer away, or mean nothing.
+        is_label = reason == LABEL_LIKE and naming.is_label_name(column.heading)
+        is_id = naming.is_id_name(column.heading) and reason != _CHOSEN
+        role = "describes" if is_label or is_id or reason == "mostly text" else "feature"
+    return Column(column.name, kind, own or role, column.declared.levels, column.date_format)
 
 
 def _assumed(column: Evidence, what: str) -> str:
@@ -192,14 +206,16 @@ def _notes_on_declared_text(table: list[Evidence], reasons: dict[int, str | None
     return [note] * bool(stored)
 
 
-def _check_features(features: list[Evidence], set_aside: dict[str, str], request: Request) -> None:
-    if not features:
-        others = listed([f"{name}: {reason}" for name, reason in set_aside.items()])
-        raise TableError(
-            "no column of measurements is left"
-            + (f" ({others})" if others else "")
-            + "; name some with --columns"
-        )
+def _refuse_empty(set_aside: dict[str, str]) -> None:
+    others = listed([f"{name}: {reason}" for name, reason in set_aside.items()])
+    raise TableError(
+        "no column of measurements is left"
+        + (f" ({others})" if others else "")
+        + "; name some with --columns"
+    )
+
+
+def _check_features(features: list[Evidence], request: Request) -> None:
     for column in features:
         _check_numbers(column)
         if not (request.needed or column.numbers):

@@ -151,7 +151,8 @@ class ColumnStatistics:
         varies = (self.numbers > np.maximum(self.words, 4)) & (self.low < self.high)
         varies &= np.isfinite(self.sums) & ~(self.whole & self.counts_up)
         # A total's other cells may be means or shares. One column alone must agree exactly.
-        least, halves = max(-(-varies.sum() // 3), min(varies.sum() - 1, 2), 1), self.sums / 2
+        least = max(-(-varies.sum() // 3), min(varies.sum() - 1, 2), 1)
+        halves = np.where(varies, self.sums / 2, 0)
         slack = abs(halves) * (_ROUNDING if least > 1 else 1e-9)
         is_extreme = (abs(self.high - halves) <= slack) | (abs(self.low - halves) <= slack)
         # In a sparse column, one 2 beside two 1s is no total.

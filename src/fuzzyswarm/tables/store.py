@@ -101,9 +101,7 @@ class BlockStore:
         return sum(self.height - column.numbers for column in self._roles.features)
 
     def block(self, index: int) -> Table:
-        """Return one block. Its values are empty once they are discarded."""
-        block, file = self._blocks[index], self._file("values", index)
-        values = np.load(file) if file.exists() else np.empty((block.height, 0))
+        block, values = self._blocks[index], np.load(self._file("values", index), mmap_mode="r")
         lines = np.load(self._file("lines", index))
         place = block.source, values, lines, self.notes, self._layout.has_header
         return table_of(
@@ -113,10 +111,6 @@ class BlockStore:
             self._request.missing_marks,
             block.start,
         )
-
-    def discard_values(self, index: int) -> None:
-        """Free a block's room on disk, but for its ids, labels and lines."""
-        self._file("values", index).unlink()
 
     def _file(self, kind: str, index: int, suffix: str = "npy") -> Path:
         return self._scratch / f"{kind}-{index}.{suffix}"

@@ -4,13 +4,16 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from fuzzyswarm.caching import cached_property
 from fuzzyswarm.tables.clean import read_clean
 from fuzzyswarm.tables.columns import Column, cleaned
 from fuzzyswarm.tables.formats import STANDARD_INPUT, grid_of, load_bytes, refusing_damage
+from fuzzyswarm.tables.frames import frame_grid
 from fuzzyswarm.tables.grid import Grid
 from fuzzyswarm.tables.layout import Layout, find_layout
 from fuzzyswarm.tables.limits import TableError, check_shape, naming_file
@@ -30,7 +33,7 @@ class Table:
     source : str
         The file's path, or "standard input".
     values : ndarray of shape (n_rows, n_features)
-        The measurements as float64, with NaN for a missing cell.
+        The features that are numbers, as float64, with NaN for a missing cell.
     features : list of str
         The names of the columns of `values`.
     ids : polars.Series
@@ -62,6 +65,7 @@ class Table:
     has_header: bool = True
     columns: list[Column] = field(default_factory=list)
     missing: Sequence[str] = ()
+    #: A column by its position: as Float64 if it is a number, and as text if not.
     _cells: Callable[[int], pl.Series] | None = field(default=None, repr=False)
 
     @classmethod
@@ -73,7 +77,9 @@ class Table:
     @property
     def template(self) -> Template:
         layout = self.has_header, self.lines is None, self.missing
-        return Template(self.features, self.id_column, self.label_column, *layout)
+        names = set(self.features)
+        typed = [each for each in self.columns if each.kind != "number" and each.name in names]
+        return Template(self.features, self.id_column, self.label_column, *layout, typed)
 
     @property
     def described_by(self) -> list[str]:
@@ -82,12 +88,55 @@ class Table:
 
     def column(self, name: str) -> pl.Series:
         """Return any of the file's columns: as Float64, Categorical, Enum, Date or String."""
-        if name in self.features:
-            return pl.Series(name, self.values[:, self.features.index(name)], nan_to_null=True)
-        names = [column.name for column in self.columns]
-        if name not in names or not self._cells:
-            raise KeyError(name)
-        return self._cells(names.index(name))
+        cells = self.cells(name)
+        return (
+            cells
+            if cells.dtype != pl.String
+            else self.columns[self._places[name]].typed(cells, self.missing)
+        )
+
+    def cells(self, name: str) -> pl.Series:
+        """Return a column of numbers as Float64, and any other as it was typed."""
+        if self._cells and name in self._places:
+            return self._cells(self._places[name])
+        return pl.Series(name, self.values[:, self.features.index(name)], nan_to_null=True)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {column.name: place for place, column in enumerate(self.columns)}
+
+    def as_numbers(self, columns: Sequence[Column]) -> np.ndarray:
+        """Return these columns as float64, with categories as codes and dates as years."""
+        if [column.name for column in columns] == self.features:
+            return self.values
+        values, places = (
+            np.empty((len(self.ids), len(columns)), order="F"),
+            {name: j for j, name in enumerate(self.features)},
+        )
+        for j, column in enumerate(columns):
+            if column.name in places:
+                values[:, j] = self.values[:, places[column.name]]
+            elif column.kind == "number":
+                values[:, j] = self.cells(column.name).to_numpy()
+            else:
+                values[:, j] = column.as_numbers(self.cells(column.name), self.missing)
+        return values
+
+    def with_features(self, features: Sequence[Column], set_aside: dict[str, str]) -> "Table":
+        """Return the table with these features in `values`. Its other features then describe."""
+        chosen = {column.name: column for column in features}
+        columns = [
+            chosen.get(each.name)
+            or (replace(each, role="describes") if each.role == "feature" else each)
+            for each in self.columns
+        ]
+        set_aside = {
+            name: why for name, why in (self.set_aside | set_aside).items() if name not in chosen
+        }
+        values = self.as_numbers(features)
+        return replace(
+            self, values=values, features=list(chosen), columns=columns, set_aside=set_aside
+        )
 
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_cells": None}  # a pickle holds no whole file
@@ -169,24 +218,50 @@ def read_table(
     request = Request(*wishes, like)
     header = (like.has_header or None) if like and header is None else header
     with naming_file(name):
-        grid, numbers, layout = _read_cells(path, request, sheet, header, separator, encoding)
-        layout.names = layout.names[: numbers.values.shape[1]]
-        for is_first_look in (True, False):
-            block = Block.of(grid, numbers, layout, request.missing_marks)
-            statistics = ColumnStatistics(len(layout.names))
-            statistics.add(block)
-            if not (total := is_first_look and statistics.find_total([block.values])):
-                break
-            layout.skip_total(grid, layout.rows[total[1]])
-        roles = find_roles(layout, grid.declared, statistics, block, request)
-        notes = grid.notes + layout.notes + roles.notes
-        rest = block.lines, notes, layout.has_header, request.missing_marks
-        table = table_of(roles, block.text, name, block.values, *rest)
+        table = _table_from(
+            *_read_cells(path, request, sheet, header, separator, encoding), name, request
+        )
         if transpose and label_column is not None:
             raise TableError("--label names a class for each row, so it cannot go with --transpose")
         if like and like.transposed:
             return _transposed(table, like.features)
         return _transposed(table) if transpose else table
+
+
+def read_frame(data: Any, transpose: bool = False, **wishes: Any) -> Table:
+    """Read a pandas or polars frame, or an array, as `read_table` reads a file."""
+    request = Request(**wishes)
+    with naming_file("data"):
+        grid = frame_grid(data)
+        if not grid.height:
+            raise TableError("it has no rows")
+        grid.lines = grid.lines - 1  # Python counts from 0
+        numbers = parse_numbers(grid, request.decimal, None, request.missing_marks)
+        # A row without values keeps its place, since results must line up with the frame.
+        layout = Layout(np.arange(grid.height), grid.names or [], True)
+        table = _table_from(grid, numbers, layout, "data", request, finds_total=False)
+        return _transposed(table) if transpose else table
+
+
+def _table_from(
+    grid: Grid,
+    numbers: Numbers,
+    layout: Layout,
+    name: str,
+    request: Request,
+    finds_total: bool = True,
+) -> Table:
+    layout.names = layout.names[: numbers.values.shape[1]]
+    block = Block.of(grid, numbers, layout, request.missing_marks)
+    statistics = ColumnStatistics(len(layout.names))
+    statistics.add(block)
+    if total := finds_total and statistics.find_total([block.values]):
+        layout.skip_total(grid, layout.rows[total[1]])
+        return _table_from(grid, numbers, layout, name, request, finds_total=False)
+    roles = find_roles(layout, grid.declared, statistics, block, request)
+    notes = grid.notes + layout.notes + roles.notes
+    rest = block.lines, notes, layout.has_header, request.missing_marks
+    return table_of(roles, block.text, name, block.values, *rest)
 
 
 def _read_cells(
@@ -215,7 +290,8 @@ def _read_cells(
 
 def _columns_of(values: np.ndarray, positions: list[int]) -> np.ndarray:
     """Return these columns, with no copy if they are neighbours."""
-    first, end = positions[0], positions[0] + len(positions)
+    first = positions[0] if positions else 0
+    end = first + len(positions)
     return values[:, first:end] if positions == list(range(first, end)) else values.T[positions].T
 
 
@@ -236,13 +312,13 @@ def table_of(
         column = roles.columns[position]
         if column.kind == "number":
             return pl.Series(column.name, values[:, position], nan_to_null=True)
-        return column.typed(text(position), missing)
+        return text(position)
 
     numbers = pl.int_range(start + 1, start + len(lines) + 1, eager=True)
     positions = [column.position for column in roles.features]
     return Table(
         source=source,
-        values=_columns_of(values, positions) if values.shape[1] else values,
+        values=np.asarray(_columns_of(values, positions)),
         features=[column.name for column in roles.features],
         ids=(text(roles.id.position) if roles.id else numbers.cast(pl.String)).alias("id"),
         id_column=roles.id.name if roles.id else None,

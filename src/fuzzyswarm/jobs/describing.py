@@ -1,0 +1,138 @@
+"""Each cluster by its own rows, and a warning if something trivial explains the clusters."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from fuzzyswarm.jobs.blocks import Blocks
+from fuzzyswarm.jobs.model import TableModel
+from fuzzyswarm.jobs.preparing import draw_sample
+from fuzzyswarm.preprocessing import relations
+from fuzzyswarm.tables.columns import Column
+
+_MEDIAN_CELLS = 20_000_000  # 160 MB. A larger streamed table's medians come from a sample
+_NEARLY_ALL = 0.96  # past the 19 to 1 of usual unequal clusters
+_LEAST_ROWS = 50  # fewer can be split by one column by chance
+_ENOUGH_ROWS = 4000  # to know a share within two per cent
+_MOST_COLUMNS = 300  # among more, no one column can outweigh the rest
+_SCHEMA = {"cluster": pl.Int32, "column": pl.String, "level": pl.String}
+_SCHEMA |= dict.fromkeys(["mean", "median", "share", "overall"], pl.Float64)
+
+
+def _sums(labels: np.ndarray, values: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Return each cluster's sum of each column and its count of values. Noise comes last."""
+    sums = np.zeros((2, n_clusters + 1, values.shape[1]))
+    for j, column in enumerate(values.T):
+        known = ~np.isnan(column)
+        own, cells = (labels, column) if known.all() else (labels[known], column[known])
+        sums[:, :, j] = [np.bincount(own, each, n_clusters + 1) for each in (cells, None)]
+    return sums
+
+
+def describe_clusters(blocks: Blocks, model: TableModel) -> pl.DataFrame:
+    """Return the lines of clusters.csv: means and medians of numbers, and shares of levels."""
+    head, n_clusters = blocks.head, model.estimator.n_clusters_
+    known = {column.name: column for column in head.columns}
+    features = [known.get(name) or Column(name, "number", "feature") for name in head.features]
+    others = [each for each in head.columns if each.role == "describes" and each.kind != "text"]
+    others = draw_sample(blocks, others)[0] if others else []
+    columns = features + others
+    numeric = [j for j, column in enumerate(columns) if column.kind in ("number", "date")]
+    sums = np.zeros((2, n_clusters + 1, len(numeric)))
+    counts = {
+        j: np.zeros((n_clusters + 1, len(column.levels) + 1))
+        for j, column in enumerate(columns)
+        if column.kind in ("category", "ordered")
+    }
+    step = 1 + blocks.are_temporary * (blocks.height * len(numeric) // _MEDIAN_CELLS)
+    kept = []
+    for table, _, reasons, labels in blocks.labelled("Describing"):
+        values = model.blanked(table.values)
+        values = np.column_stack([values, table.as_numbers(others)]) if others else values
+        values = values if len(labels) == len(values) else values[reasons == ""]
+        labels = np.where(labels < 0, n_clusters, labels).astype(np.intp)
+        numbers = values if not counts else values[:, numeric]
+        sums += _sums(labels, numbers, n_clusters)
+        kept.append((labels[::step], numbers[::step].copy() if step > 1 else numbers))
+        for j, found in counts.items():
+            known_cells = ~np.isnan(values[:, j])
+            places = (
+                values[known_cells, j].astype(np.intp) % found.shape[1]
+            )  # other levels come last
+            found += np.bincount(
+                labels[known_cells] * found.shape[1] + places, minlength=found.size
+            ).reshape(found.shape)
+
+    labels, numbers = kept[0] if len(kept) == 1 else map(np.concatenate, zip(*kept, strict=True))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        names = [columns[j].name for j in numeric]
+        parts = [
+            {
+                "cluster": np.repeat(np.arange(n_clusters), len(numeric)),
+                "place": np.tile(numeric, n_clusters),
+                "column": names * n_clusters,
+                "mean": (sums[0] / sums[1])[:-1].ravel(),
+                "median": np.ravel(
+                    [_medians(numbers.T[:, labels == k]) for k in range(n_clusters)]
+                ),
+                "overall": np.tile(sums[0].sum(axis=0) / sums[1].sum(axis=0), n_clusters),
+            }
+        ] * bool(numeric)
+        for j, found in counts.items():
+            levels = [*columns[j].levels, "(other)"][: found.shape[1] - (not found[:, -1].any())]
+            shares = (found / found.sum(axis=1, keepdims=True))[:-1, : len(levels)]
+            parts.append(
+                {
+                    "cluster": np.repeat(np.arange(n_clusters), len(levels)),
+                    "place": np.full(shares.size, j),
+                    "column": [columns[j].name] * shares.size,
+                    "level": levels * n_clusters,
+                    "share": shares.ravel(),
+                    "overall": np.tile(found.sum(axis=0)[: len(levels)] / found.sum(), n_clusters),
+                }
+            )
+    empty = pl.DataFrame(schema=_SCHEMA)
+    lines = pl.concat([empty, *map(pl.DataFrame, parts)], how="diagonal_relaxed")
+    return lines.sort("cluster", "place", maintain_order=True).drop("place").fill_nan(None)
+
+
+def _medians(columns: np.ndarray) -> np.ndarray:
+    """Return each line's median. NumPy's own skips NaN slowly."""
+    columns = np.sort(columns, axis=1) if columns.size else np.full((len(columns), 1), np.nan)
+    counts, lines = (~np.isnan(columns)).sum(axis=1), np.arange(len(columns))
+    return np.asarray(
+        (columns[lines, np.maximum(counts - 1, 0) // 2] + columns[lines, counts // 2]) / 2
+    )
+
+
+def _explained(labels: np.ndarray, codes: np.ndarray) -> float:
+    """Return the share of wrong guesses of the cluster that knowing the code puts right."""
+    shape = codes.max() + 2, labels.max() + 1
+    table = np.bincount((codes + 1) * shape[1] + labels, minlength=np.prod(shape)).reshape(shape)
+    by_chance = table.sum(axis=0).max()
+    return float((table.max(axis=1).sum() - by_chance) / max(len(labels) - by_chance, 1))
+
+
+def trivial_causes(names: list[str], values: np.ndarray, labels: np.ndarray) -> Iterator[str]:
+    """Warn if one cluster has nearly all rows, or if one column or the blanks explain all."""
+    kept = np.flatnonzero(labels >= 0)[:: len(labels) // _ENOUGH_ROWS + 1]
+    values, labels = values[kept], labels[kept]
+    if len(labels) < _LEAST_ROWS or len(np.unique(labels)) < 2:
+        return
+    if (share := np.bincount(labels).max() / len(labels)) > _NEARLY_ALL:
+        yield f"One cluster has {share:.0%} of the rows, so the others may only be its outliers."
+        return
+    n_blanks = np.isnan(values).sum(axis=1) * 1.0
+    if n_blanks.any() and _explained(labels, relations.binned(n_blanks, False)) > 0.7:
+        yield "The clusters follow the blank cells, so they may show only who left what out."
+    if 3 <= len(names) <= _MOST_COLUMNS:
+        # A number's bins must be fine enough to show where the clusters meet.
+        codes = [relations.binned(each, False, min(len(labels) // 5, 100)) for each in values.T]
+        found = np.array([_explained(labels, each) for each in codes])
+        coarse = [relations.binned(each, False) for each in np.delete(values, found.argmax(), 1).T]
+        if found.max() > 0.9 and max(_explained(labels, each) for each in coarse) < 0.2:
+            yield (
+                f"The column {names[found.argmax()]!r} alone explains the clusters. To see what "
+                "the others show, name it in --describe."
+            )

@@ -1,0 +1,72 @@
+"""Fitting within a job: keeping the warnings, and the rows that would mislead the fit out of it."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from fuzzyswarm.exceptions import FitWarning, TooFewRowsError
+from fuzzyswarm.jobs.blocks import Blocks
+from fuzzyswarm.words import counted
+
+_STRAY_ROWS = 3  # so few are no segment, and their centre would all but show a person's row
+_MOST_REFITS = 3  # a heavy tail always has more strays
+
+
+@contextmanager
+def recording_warnings() -> Iterator[list[str]]:
+    """Yield a list that ends with the fit's warnings as text. They still reach the caller too."""
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True, action="always", category=FitWarning) as caught:
+        yield messages
+    for warning in caught:
+        warnings.warn(warning.message, stacklevel=4)
+    messages += dict.fromkeys(str(w.message) for w in caught if issubclass(w.category, FitWarning))
+
+
+def fit_recording_warnings(
+    model: Any, rows: np.ndarray, sample_weight: np.ndarray | None = None
+) -> list[str]:
+    with recording_warnings() as messages:
+        model.fit(rows, sample_weight=sample_weight)
+    return messages
+
+
+def _mostly_blank(blocks: Blocks) -> np.ndarray:
+    """Mark the prepared rows that have under half as many cells as the usual row."""
+    counts = []
+    for table, _, reasons in map(blocks.prepared, blocks.indices("Measuring")):
+        counts.append((~np.isnan(table.values)).sum(axis=1)[reasons == ""])
+    known = np.concatenate(counts)
+    return np.asarray(known < np.median(known) / 2)
+
+
+def fit_to_telling_rows(model: Any, rows: Any, blocks: Blocks) -> list[str]:
+    """Fit without the mostly blank rows, and again without those of any tiny cluster.
+
+    Such rows still join their nearest cluster. Return the last fit's warnings.
+    """
+    weights, n_strays = None, 0
+    if blocks.missing_cells and (is_blank := _mostly_blank(blocks)).any():
+        weights = np.append(~is_blank, np.ones(rows.shape[0] - len(is_blank)))
+        blank = counted(int(is_blank.sum()), "mostly blank row")
+        blocks.head.notes.append(f"{blank} did not shape the clusters, but joined the nearest.")
+    messages = fit_recording_warnings(model, rows, weights)
+    for _ in range(_MOST_REFITS if isinstance(model.init, str) else 0):
+        tiny = np.flatnonzero((model.cluster_sizes_ > 0) & (model.cluster_sizes_ <= _STRAY_ROWS))
+        if not len(tiny) or rows.shape[0] < 10 * _STRAY_ROWS * model.n_clusters_:
+            break
+        is_stray = np.isin(np.asarray(model.labels_), tiny)
+        without = np.where(is_stray, 0.0, 1.0 if weights is None else weights)
+        try:
+            messages, weights = fit_recording_warnings(model, rows, without), without
+        except TooFewRowsError:
+            messages = fit_recording_warnings(model, rows, weights)
+            break
+        n_strays += int(is_stray.sum())
+    if n_strays:
+        strays = counted(n_strays, "stray row")
+        blocks.head.notes.append(f"{strays} would have made a cluster, but joined the nearest.")
+    return messages
