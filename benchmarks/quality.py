@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import skfuzzy
+from choosing import calibration, cost, default, kept
 from datasets import OPTIMUM_SETS, REAL_TABLES, SYNTHETIC_SETS, load, parse_arguments
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
@@ -180,8 +181,7 @@ def clouds(folder):
 
 
 if __name__ == "__main__":
-    folder, sections = parse_arguments(
-        __doc__, {f.__name__: f for f in (optimum, count, real, methods, walk, uneven, clouds)}
-    )
+    every = default, kept, calibration, cost, optimum, count, real, methods, walk, uneven, clouds
+    folder, sections = parse_arguments(__doc__, {f.__name__: f for f in every})
     for section in sections:
         section(folder)

@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
+from sklearn.datasets import make_circles
 
 from fuzzyswarm.exceptions import FitWarning
 from fuzzyswarm.methods import METHODS
@@ -33,6 +34,7 @@ def data_sets() -> dict[str, tuple[np.ndarray, np.ndarray]]:
         "long": (long @ [[0.8, 0.6], [-0.6, 0.8]], sides),
         "outliers": (np.vstack([tight, noise]), np.append(classes, [-1] * len(noise))),
         "skewed": (np.exp(logs), sizes),
+        "rings": make_circles(400, noise=0.05, factor=0.45, random_state=0),
     }
 
 
@@ -55,12 +57,12 @@ def main(path: str) -> None:
     warnings.simplefilter("ignore", FitWarning)
     sets = data_sets()
     models = [(name, method.build(random_state=0)) for name, method in METHODS.items()]
-    models.insert(1, ("fcm\n--balance", METHODS["fcm"].build(random_state=0, balance=True)))
+    models.insert(2, ("fcm\n--balance", METHODS["fcm"].build(random_state=0, balance=True)))
     figure = Figure((1.6 * len(sets) + 1, 1.1 * len(models)), layout="constrained")
     for (name, model), axes in zip(models, figure.subplots(len(models), len(sets)), strict=True):
         for ax, (title, (rows, classes)) in zip(axes, sets.items(), strict=True):
             draw(ax, model, rows, classes)
-            ax.set_title(title if name == "fcm" else "", fontsize=11)
+            ax.set_title(title if name == "auto" else "", fontsize=11)
         axes[0].set_ylabel(name, rotation=0, ha="right", va="center", fontsize=11)
     figure.savefig(path, dpi=90)
 

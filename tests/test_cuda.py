@@ -22,7 +22,7 @@ pytestmark = [
     pytest.mark.filterwarnings("error::RuntimeWarning"),
     pytest.mark.filterwarnings("ignore::fuzzyswarm.exceptions.CollapseWarning"),
 ]
-COVARIANCE_METHODS = ["gk", "gg", "shape"]
+CPU_METHODS = ["gk", "gg", "shape", "graph"]
 TOLERANCES = {"float64": 1e-10, "float32": 1e-5}
 
 
@@ -64,7 +64,7 @@ def backend(cupy):
     return pytest.importorskip("fuzzyswarm.engine.cuda.backend")
 
 
-@pytest.fixture(params=[name for name in METHODS if name not in COVARIANCE_METHODS])
+@pytest.fixture(params=[name for name in METHODS if name not in CPU_METHODS])
 def build(request, backend):
     def build(n_clusters=3, **parameters):
         settings = {"n_clusters": n_clusters, "random_state": 0, "device": "cuda"} | parameters
@@ -237,7 +237,7 @@ def test_other_values_of_the_parameters_compile_nothing(backend, table):
 
 @pytest.mark.parametrize(
     ("name", "settings"),
-    [*((name, {}) for name in COVARIANCE_METHODS), ("fcm", {"metric": "manhattan"})],
+    [*((name, {}) for name in CPU_METHODS), ("fcm", {"metric": "manhattan"})],
 )
 def test_a_method_that_needs_other_sums_is_refused_by_name(backend, table, name, settings):
     fitted = METHODS[name].build(n_clusters=3, device="cuda", **settings)

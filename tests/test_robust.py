@@ -78,6 +78,8 @@ def test_stability_tells_real_clusters_from_a_cut_through_one(tmp_path):
     assert np.delete(overlaps, model.labels_[0]).max() < 0.9
 
     np.savetxt(tmp_path / "t.csv", rows, delimiter=",", header="x,y", comments="")
-    result = cluster_file(tmp_path / "t.csv", n_clusters=4, scale="none", stability=20)
+    result = cluster_file(
+        tmp_path / "t.csv", n_clusters=4, method="fcm", scale="none", stability=20
+    )
     assert_allclose(result.summary["stability"], overlaps)
     assert "Stability" in result.report

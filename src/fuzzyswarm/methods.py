@@ -21,6 +21,7 @@ class Method:
 
 
 METHODS = {
+    "auto": Method("AutoFCM", "the best of fcm, gg and graph"),
     "fcm": Method("FuzzyCMeans", "fuzzy c-means"),
     "cwafcm": Method("CenterWeightedFCM", "centre-weighted FCM"),
     "afcm": Method("AdaptiveFCM", "FCM with adaptive row weights"),
@@ -35,6 +36,7 @@ METHODS = {
     "gk": Method("GustafsonKessel", "Gustafson-Kessel"),
     "gg": Method("GathGeva", "Gath-Geva"),
     "shape": Method("ShapeAdaptiveFCM", "shape-adaptive FCM"),
+    "graph": Method("GraphFCM", "graph FCM"),
     "pfcm": Method("PossibilisticFCM", "possibilistic FCM"),
     "noise": Method("NoiseFCM", "noise clustering"),
 }

@@ -66,6 +66,8 @@ class ClusteringSummary(AssignmentSummary, Choices):
     indices: dict[str, float]
     metric: str | None
     stability: list[float] | None
+    method_reason: NotRequired[str]
+    candidates: NotRequired[list[dict[str, Any]]]
     min_center_distance: NotRequired[float | None]
     sample_rows: NotRequired[int]
 

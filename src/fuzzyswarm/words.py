@@ -22,6 +22,12 @@ def visible(text: object, kept: str = "\t\n") -> str:
     )
 
 
+def short(name: object, most: int = 30) -> str:
+    """Return a name on one line, cut in the middle, since names often differ only at an end."""
+    text = " ".join(visible(name).split())
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -142,7 +142,7 @@ def test_names_cannot_drive_the_terminal_or_a_spreadsheet():
         ("six.csv --clusters 7", "distinct"),
         ("six.csv --clusters 2:5000", "the limit is 1,000"),
         ("six.csv --m 1", "m must"),
-        ("six.csv --method best", "choose from fcm"),
+        ("six.csv --method best", "choose from auto, fcm"),
         ("six.csv --scale big", "standard, minmax, rows, none"),
         ("six.csv --log2", "line 2, column 'x'"),
         ("six.csv --profiles", "3 or more columns"),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from fuzzyswarm import words
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.summaries import AssignmentSummary, ClusteringSummary, ComparisonSummary, Reading
-from fuzzyswarm.words import counted, listed
+from fuzzyswarm.words import counted, listed, short
 
 _MOST_SIZES = 20  # about one line of a terminal
 
@@ -36,7 +36,7 @@ def smote_rows(summary: ClusteringSummary | ComparisonSummary) -> int | None:
 
 
 def _reading(summary: Reading, synthetic_rows: int | None) -> Iterator[tuple[str, object]]:
-    yield "Features", listed(summary["features"])
+    yield "Features", listed([short(name) for name in summary["features"]])
     yield "Describing", listed(summary["described_by"])
     yield "Id", summary["id_column"]
     use = "used only to score"
@@ -58,6 +58,7 @@ def _reading(summary: Reading, synthetic_rows: int | None) -> Iterator[tuple[str
 
 
 def _choices(summary: ClusteringSummary) -> Iterator[tuple[str, object]]:
+    yield "Method", summary.get("method_reason")
     yield "Count", summary["selection"] and words.count_words(summary)
     yield "Fuzzifier", words.fuzzifier_words(summary)
     yield "Fitted", ", ".join(words.fitted_words(summary))

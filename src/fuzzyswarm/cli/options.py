@@ -36,7 +36,8 @@ Method = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="; ".join(f"{name}: {method.title}" for name, method in METHODS.items()) + ".",
+        help="; ".join(f"{name}: {method.title}" for name, method in METHODS.items())
+        + ". [default: auto; fcm with --profiles, --m, --metric, --balance or --set]",
     ),
 ]
 Clusters = Annotated[

@@ -78,6 +78,8 @@ class Backend(ABC):
     weights: Any
     #: What a weight of 1 here is among the user's weights.
     weight_unit = 1.0
+    #: Whether the rows are on the CPU, where every method runs.
+    is_on_cpu = True
     #: For messages.
     column_names: Sequence[Any] | None = None
 
@@ -108,6 +110,11 @@ class Backend(ABC):
 
     def mapped(self, function: Callable[[Array], Array], n_features: int) -> "Backend":
         """Return the rows, with their weights, as a function of NumPy blocks turns them."""
+        backend = self._mapped(function, n_features)
+        backend.weight_unit = self.weight_unit
+        return backend
+
+    def _mapped(self, function: Callable[[Array], Array], n_features: int) -> "Backend":
         raise NotImplementedError
 
     def empty_outputs(

@@ -123,7 +123,7 @@ class DaskBackend(ChunkedBackend):
             [_typed(X, self.dtype) for X in dask.compute(*taken, optimize_graph=False)]
         )
 
-    def mapped(self, function: Callable[[Array], Array], n_features: int) -> Backend:
+    def _mapped(self, function: Callable[[Array], Array], n_features: int) -> Backend:
         dtype, chunks = self.dtype, (self.X.chunks[0], (n_features,))
         meta = np.empty((0, 0), dtype)
         X = self.X.map_blocks(lambda X: function(_typed(X, dtype)), chunks=chunks, meta=meta)

@@ -119,7 +119,7 @@ class LocalBackend(Backend):
     def take(self, positions: Array) -> Array:
         return np.ascontiguousarray(self.X[positions])
 
-    def mapped(self, function: Callable[[Array], Array], n_features: int) -> Backend:
+    def _mapped(self, function: Callable[[Array], Array], n_features: int) -> Backend:
         if self.X.nbytes > _FREELY_COPIED_BYTES:
             return ConvertedBackend(self.X, self.weights, self.threads, function)
         X = np.empty((self.shape[0], n_features), self.dtype)
@@ -181,7 +181,7 @@ class ConvertedBackend(ChunkedBackend):
     def take(self, positions: Array) -> Array:
         return self._convert(self._X[positions])
 
-    def mapped(self, function: Callable[[Array], Array], n_features: int) -> Backend:
+    def _mapped(self, function: Callable[[Array], Array], n_features: int) -> Backend:
         convert = self._convert
         return ConvertedBackend(
             self._X, self.weights, self._threads, lambda X: function(convert(X))

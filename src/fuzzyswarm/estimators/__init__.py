@@ -1,7 +1,9 @@
 """The scikit-learn estimators."""
 
+from fuzzyswarm.estimators.auto import AutoFCM
 from fuzzyswarm.estimators.elliptic import GathGeva, GustafsonKessel
 from fuzzyswarm.estimators.fcm import FuzzyCMeans
+from fuzzyswarm.estimators.graph import GraphFCM
 from fuzzyswarm.estimators.robust import NoiseFCM, PossibilisticFCM
 from fuzzyswarm.estimators.rough import (
     RoughCMeans,
@@ -17,9 +19,11 @@ from fuzzyswarm.estimators.weighted import AdaptiveFCM, CenterWeightedFCM, Jeffr
 
 __all__ = [
     "AdaptiveFCM",
+    "AutoFCM",
     "CenterWeightedFCM",
     "FuzzyCMeans",
     "GathGeva",
+    "GraphFCM",
     "GustafsonKessel",
     "JeffreysFCM",
     "NoiseFCM",

@@ -111,6 +111,9 @@ def as_backend(
 
     Unless `counted`, a Dask collection's length may stay unknown.
     """
+    if isinstance(X, Backend):  # from an estimator that holds this one
+        estimator.n_features_in_ = X.shape[1]
+        return X
     if not (reset or estimator.__sklearn_is_fitted__()):
         check_is_fitted(estimator)  # only then, since it is slower than a prediction
     uses_gpu = estimator.device == "cuda" or (estimator.device is None and cuda.is_on_gpu(X))

@@ -54,6 +54,17 @@ def pooled(scatter: Scatter, members: Array) -> tuple[Array, Array]:
     return (1 - shares) * covariances_of(scatter) + shares * average, average
 
 
+def scatter_by_label(sample: Sample, labels: Array) -> Scatter:
+    """Return the scatter of each label's rows. Every label from 0 up must have one."""
+    masses, weights = np.bincount(labels, sample.weights), sample.row_weights
+    means, squares = [], []
+    for label, mass in enumerate(masses):
+        rows, own = sample.filled[labels == label], weights[labels == label]
+        means.append(own @ rows / mass)
+        squares.append(((rows - means[-1]).T * own) @ (rows - means[-1]))
+    return Scatter(masses, np.array(means), np.array(squares))
+
+
 def inverses(covariances: Array) -> tuple[Array, Array]:
     """Return each precision, and the logarithm of each covariance's determinant."""
     factors = np.linalg.cholesky(covariances)

@@ -43,10 +43,10 @@ def diagnose(estimator: Any, problem: Problem, solution: Solution) -> list[FitWa
     """Return the warnings that a fitted estimator deserves."""
     if not estimator.max_iter:  # nothing was fitted
         return []
-    return [*_fit_warnings(estimator, problem, solution), *_count_warnings(estimator, problem)]
+    return [*fit_warnings(estimator, problem, solution), *count_warnings(estimator, problem)]
 
 
-def _fit_warnings(estimator: Any, problem: Problem, solution: Solution) -> Iterator[FitWarning]:
+def fit_warnings(estimator: Any, problem: Problem, solution: Solution) -> Iterator[FitWarning]:
     if has_collapsed(problem, solution):
         lower = min(fuzzifier.automatic_m(problem.points), fuzzifier.lowered(estimator.m_))
         cure = f'Use a lower m, such as {1 + float(f"{lower - 1:.2g}"):g}, or m="auto".'
@@ -66,7 +66,10 @@ def _fit_warnings(estimator: Any, problem: Problem, solution: Solution) -> Itera
         )
 
 
-def _count_warnings(estimator: Any, problem: Problem) -> Iterator[FitWarning]:
+def count_warnings(
+    estimator: Any, problem: Problem, X: Array | None = None
+) -> Iterator[FitWarning]:
+    """Judge a count that was chosen. X is the sample in the units that count, if not its own."""
     if estimator.selection_ is None:
         return
     best, sample = estimator.n_clusters_, problem.sample
@@ -80,7 +83,9 @@ def _count_warnings(estimator: Any, problem: Problem) -> Iterator[FitWarning]:
         yield NoStructureWarning("No cluster structure was found: the best count tried is 1.")
     else:
         labels = estimator._evaluate(sample, "labels")
-        yield from structure_warnings(estimator, sample.X, labels, sample.weights)
+        yield from structure_warnings(
+            estimator, sample.X if X is None else X, labels, sample.weights
+        )
     if estimator.n_clusters != "auto" and problem.low < problem.high:
         low, high = estimator.n_clusters
         if best == high or best == low > 2:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -37,6 +38,7 @@ from fuzzyswarm.estimators.covariances import (
     mean_variance,
     pooled,
     pooled_shares,
+    scatter_by_label,
     shared_precision,
     shrunk,
     whitened_start,
@@ -51,6 +53,8 @@ from fuzzyswarm.search.swaps import subsample
 
 _LN_2 = math.log(2)
 _FREEDOM = 5.0  # of Student's t. With normal tails, a cluster can shrink onto a few rows
+#: Of a mixture's covariances towards round ones. More would hide thin clusters.
+SHRINKAGE = 0.03
 # A slightly lower objective may only mean that a long cluster has swallowed a small one.
 _CLEARLY_LOWER = 0.85
 
@@ -250,11 +254,13 @@ def mixture_parameters(covariances: Array, members: Array, log_peak: float) -> d
     return {"precisions": precisions, "log_peaks": log_shares - log_volumes / 2 + log_peak}
 
 
-def _student_mixture(scatter: Scatter, members: Array, floor: float) -> dict[str, Array]:
+def _student_mixture(
+    scatter: Scatter, members: Array, floor: float, freedom: float = _FREEDOM
+) -> dict[str, Array]:
     (covariances, average), n_features = pooled(scatter, members), scatter.means.shape[1]
-    covariances = widened(0.97 * covariances, 0.03 * mean_variance(average) + floor)
-    log_peak = math.lgamma((_FREEDOM + n_features) / 2) - math.lgamma(_FREEDOM / 2)
-    log_peak -= n_features / 2 * math.log(_FREEDOM * math.pi)
+    covariances = widened((1 - SHRINKAGE) * covariances, SHRINKAGE * mean_variance(average) + floor)
+    log_peak = math.lgamma((freedom + n_features) / 2) - math.lgamma(freedom / 2)
+    log_peak -= n_features / 2 * math.log(freedom * math.pi)
     return mixture_parameters(covariances, members, log_peak)
 
 
@@ -315,9 +321,21 @@ class MixtureClusterer(EllipticClusterer):
 class GathGeva(MixtureClusterer, GustafsonKessel):
     """Clusters of any shape, volume and size (Gath and Geva 1989), here with heavy tails.
 
-    Memberships are the posteriors of a mixture of Student's t with five degrees of freedom, and
+    Memberships are the posteriors of a mixture of Student's t distributions, and
     `objective_` is its negative log-likelihood. `m` shapes only the start, a `GustafsonKessel` fit.
+
+    Parameters
+    ----------
+    freedom : float, default=5
+        The degrees of freedom. With hundreds, the clusters are as good as normal.
     """
+
+    _: KW_ONLY
+    freedom: float = _FREEDOM
+
+    _constraints: ClassVar = MixtureClusterer._constraints | {
+        "freedom": constraints.number_from(1, 10_000)
+    }
 
     def _minimize(self, problem: Problem, centers: Array, m: float) -> Solution:
         centers = problem.fcm_centers(centers, m)
@@ -325,8 +343,14 @@ class GathGeva(MixtureClusterer, GustafsonKessel):
         centers, parameters = _first_mixture(problem, few, centers, m)
         return self._solve(problem, centers, m, parameters)
 
+    def _solve_from_labels(self, problem: Problem, labels: Array) -> Solution:
+        """Set out from a partition of the sample, in place of a Gustafson-Kessel fit."""
+        scatter = scatter_by_label(problem.sample, np.unique(labels, return_inverse=True)[1])
+        parameters = _student_mixture(scatter, scatter.masses, problem.least_variance, self.freedom)
+        return self._solve(problem, scatter.means, 2.0, parameters)
+
     def _rule(self, m: float, **chosen: Any) -> Mixture:
-        return Mixture(2.0, _FREEDOM, float(self.n_features_in_))
+        return Mixture(2.0, float(self.freedom), float(self.n_features_in_))
 
     def _update(self, problem: Problem) -> Update:
-        return _update_by(problem, _student_mixture)
+        return _update_by(problem, partial(_student_mixture, freedom=self.freedom))

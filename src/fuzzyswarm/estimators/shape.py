@@ -161,7 +161,7 @@ def _transformed(problem: Problem, sample: Sample, transform: PowerTransform) ->
 
 @estimator
 class ShapeAdaptiveFCM(MixtureClusterer):
-    """The method to try first when clusters should match real classes.
+    """A method for clusters in skewed or correlated columns.
 
     It straightens skewed columns, learns the metric in which FCM's clusters are round, and ends as
     a regularised normal mixture, so its memberships are crisper than FCM's. It needs no scaling.
@@ -239,7 +239,6 @@ class ShapeAdaptiveFCM(MixtureClusterer):
         (_, n_features), radius = best.problem.points.shape, best.problem.points.radius
         stop = problem.stop._replace(movement=self.tol * radius or -1.0, drift=0.02)
         backend = problem.backend.mapped(best.transform.transform, n_features)
-        backend.weight_unit = problem.backend.weight_unit
         problem = replace(best.problem, backend=backend, stop=stop)
         reason = "crisp, since it only leads to a mixture" if self.m == "auto" else reason
         chosen = best.solution.chosen | {"m_reason": reason} | counts.attributes_of(selection)

@@ -28,6 +28,8 @@ from fuzzyswarm.tables.folder import ResultFolder
 from fuzzyswarm.tables.limits import MAX_CLUSTERS
 from fuzzyswarm.tables.request import Template
 
+_OF_EVERY_METHOD = {"n_clusters", "n_jobs", "device"}
+
 
 def cluster_file(
     source: str | os.PathLike[str],
@@ -58,8 +60,9 @@ def cluster_file(
         Any file that `read_table` takes, or "-" for standard input. A folder can be streamed.
     out : path, optional
         The folder for the result files. Without it, nothing is written.
-    method : str, default="fcm"
-        A name in `fuzzyswarm.methods.METHODS`.
+    method : str, optional
+        A name in `fuzzyswarm.methods.METHODS`. The default is "auto", or "fcm" with `profiles`, `m`
+        or a parameter of FCM's.
     n_clusters : int, "auto" or (low, high), optional
     m : float, "auto" or "schwaemmle", optional
         The method's own defaults apply to both.
@@ -118,8 +121,12 @@ def cluster_file(
         method, given, profiles, log2, scale = earlier.settings(
             method, given, profiles, log2, scale
         )
-    method = method or "fcm"
-    model = build_model(method, given, random_state=random_state, verbose=verbose)
+    # A setting that belongs to FCM asks for FCM.
+    tuned = {name for name, value in given.items() if value is not None} - _OF_EVERY_METHOD
+    method = method or ("fcm" if profiles or tuned else "auto")
+    model = build_model(
+        method, given, random_state=random_state, verbose=verbose, standardize=False
+    )
     preferred = preferred_scale(method, model)
     is_automatic = scale == "auto" or not (scale or profiles or log2 or preferred != "standard")
     scaling = scaling_for(
@@ -170,7 +177,7 @@ def cluster_file(
         table_model = TableModel(model, blocks.head.template, preparation, profiles)
         table_model, causes = _with_reference(table_model, sample, is_automatic)
         n_synthetic = None if synthetic is None else len(synthetic)
-        found = method, messages, command, n_synthetic, overlaps
+        found = getattr(model, "method_", method), messages, command, n_synthetic, overlaps
         result = Clustering(blocks, table_model, *found, format=format, earlier=earlier)
         with recording_warnings() as later:
             for warning in [*_test_given_count(result), *map(FitWarning, causes)]:

@@ -69,8 +69,12 @@ def find_drift(
 
 
 def own_distances(estimator: Any, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    distances = np.asarray(estimator.transform(rows)) if len(rows) else np.empty((0, 1))
-    return np.asarray(distances[np.arange(len(rows)), labels])
+    """Return each row's root mean square gap from its centre. A graph's distances are bounded."""
+    if not len(rows):
+        return np.empty(0)
+    gaps = estimator.embed(rows) - estimator.cluster_centers_[labels]
+    known = ~np.isnan(gaps)
+    return np.asarray(np.sqrt(np.square(gaps).sum(axis=1, where=known) / known.sum(axis=1)))
 
 
 def radii_of(estimator: Any, rows: np.ndarray, labels: np.ndarray) -> list[float]:

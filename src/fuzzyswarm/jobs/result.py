@@ -308,7 +308,8 @@ class Clustering(Assignment):
 
     def _summarize(self) -> ClusteringSummary:
         model = self.model
-        fitted = {k: v for k, v in model.get_fitted().items() if k not in COMMON_FITTED}
+        winner = getattr(model, "estimator_", model)
+        fitted = {k: v for k, v in winner.get_fitted().items() if k not in COMMON_FITTED}
         summary: ClusteringSummary = {
             **super()._summarize(),
             "method": self.method,
@@ -327,6 +328,8 @@ class Clustering(Assignment):
             "stability": None if self.stability is None else self.stability.tolist(),
             "warnings": self.warnings,
         }
+        if winner is not model:
+            summary["method_reason"], summary["candidates"] = model.reason_, model.candidates_
         if self.profiles:
             summary["min_center_distance"] = min(pdist(model.cluster_centers_), default=None)
         if len(self.rows) < summary["rows_clustered"]:

@@ -47,22 +47,29 @@ def paired_scores(table: np.ndarray) -> dict[str, float]:
     }
 
 
+def ari_of_counts(table: np.ndarray) -> float:
+    both, by_class, by_cluster = map(_pairs, (table, table.sum(axis=1), table.sum(axis=0)))
+    if both == by_class == by_cluster:
+        return 1
+    by_chance = by_class * by_cluster / _pairs(table.sum(keepdims=True))
+    return (both - by_chance) / ((by_class + by_cluster) / 2 - by_chance)
+
+
 def scores_of_counts(table: np.ndarray) -> dict[str, float]:
     """Score classes x clusters, in which no line or column is all 0.
 
     scikit-learn's AMI, ARI and FMI want each row's labels, so they are worked out here too.
     """
-    classes, clusters, total = table.sum(axis=1), table.sum(axis=0), int(table.sum())
+    classes, clusters = table.sum(axis=1), table.sum(axis=0)
     mean_entropy = (entropy(classes) + entropy(clusters)) / 2
     shared = max(2 * mean_entropy - entropy(table.ravel()), 0)
     chance = _chance_information(classes, clusters)
     both, by_class, by_cluster = _pairs(table), _pairs(classes), _pairs(clusters)
-    by_chance = by_class * by_cluster / max(total * (total - 1) // 2, 1)
     is_same = both == by_class == by_cluster
     scores = {
         "nmi": 1 if is_same else shared / mean_entropy,
         "ami": 1 if is_same else (shared - chance) / (mean_entropy - chance),
-        "ari": 1 if is_same else (both - by_chance) / ((by_class + by_cluster) / 2 - by_chance),
+        "ari": ari_of_counts(table),
         "fmi": both and both / (by_class * by_cluster) ** 0.5,
     }
     return paired_scores(table) | {name: float(score) for name, score in scores.items()}

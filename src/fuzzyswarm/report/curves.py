@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from fuzzyswarm.metrics.inputs import unwrap
 from fuzzyswarm.protocols import FitHistory
 from fuzzyswarm.report import style
+from fuzzyswarm.words import short
 
 INDEX_TITLES = {
     "score": "Score (higher is better)",
@@ -114,7 +115,7 @@ def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     ]
     legend = ax.legend(lines, [""] * len(lines), loc="upper right", fontsize="small", frameon=False)
     for text, name in zip(legend.get_texts(), model, strict=True):
-        text.set(text=style.short(name), **style.as_typed())
+        text.set(text=short(name), **style.as_typed())
     return _label_axes(ax, "Update of the last run", "Objective / its last value")
 
 

@@ -6,9 +6,9 @@ from typing import Any
 from fuzzyswarm import words
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.report.page import Facts, Table
-from fuzzyswarm.report.style import number, short
+from fuzzyswarm.report.style import number
 from fuzzyswarm.summaries import ClusteringSummary, ComparisonSummary
-from fuzzyswarm.words import counted
+from fuzzyswarm.words import counted, short
 
 INDICES = {
     "silhouette": ("Silhouette", "Near 1 for well-parted clusters, and near 0 for none"),
@@ -70,6 +70,7 @@ def run_facts(summary: ClusteringSummary) -> Facts:
     """Return what one clustering read and decided."""
     decisions = {
         "Method": ", ".join([method_title(summary), *words.fitted_words(summary)]),
+        "Why": summary.get("method_reason"),
         "Balance": summary["balance"] and words.BALANCED,
         "Clusters": words.count_words(summary),
         "Fuzzifier": words.fuzzifier_words(summary),

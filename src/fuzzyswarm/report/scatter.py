@@ -12,7 +12,7 @@ from sklearn.utils.extmath import randomized_svd
 from fuzzyswarm.metrics.inputs import unwrap
 from fuzzyswarm.report import style
 from fuzzyswarm.report.rows import Shown, column_means, plain_sample, shown_rows
-from fuzzyswarm.words import counted
+from fuzzyswarm.words import counted, short
 
 _MARKERS = "os^DvPXp"
 _MOST_VECTOR_POINTS = 600  # more are drawn as one image, to keep the page small
@@ -47,7 +47,7 @@ def plane_of(rows: Any, names: Sequence[str]) -> Plane:
     distances = np.abs(values - middle).max(axis=1)
     reach = _FAR * float(np.quantile(distances, 0.95)) or np.inf
     if len(names) <= 2:
-        titles = [style.short(name, 50) for name in names]
+        titles = [short(name, 50) for name in names]
         return Plane(np.zeros(len(names)), np.eye(len(names), 2), titles, middle, reach)
     values = values[distances <= reach]
     origin = values.mean(axis=0)

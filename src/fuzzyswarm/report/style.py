@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.font_manager import fontManager
 from scipy.spatial.distance import cdist
 
-from fuzzyswarm.words import visible
+from fuzzyswarm.words import short
 
 # Okabe and Ito's colours for colour-blind readers, with Tol's indigo in place of their yellow.
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#332288", "#56b4e9", "#333333")
@@ -47,12 +47,6 @@ def palette_places(centers: np.ndarray) -> np.ndarray:
         np.minimum.at(nearest, places[:cluster], distances[cluster, :cluster])
         places[cluster] = nearest.argmax()
     return places
-
-
-def short(name: object, most: int = 30) -> str:
-    """Return a name on one line, cut in the middle, since names often differ only at an end."""
-    text = " ".join(visible(name).split())
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
 @cache

@@ -10,8 +10,9 @@ from matplotlib import colormaps
 from fuzzyswarm.report.heat import HeatMap
 from fuzzyswarm.report.page import Cell, Scale, Table
 from fuzzyswarm.report.rows import MembershipStatistics
-from fuzzyswarm.report.style import GREY, PALETTE, palette_places, short
+from fuzzyswarm.report.style import GREY, PALETTE, palette_places
 from fuzzyswarm.summaries import ClusteringSummary
+from fuzzyswarm.words import short
 
 NOTABLE_DEVIATION = 0.25  # in standard deviations; a smaller gap is not worth naming
 _MOST_NAMED = 3  # the names that fit in a cell

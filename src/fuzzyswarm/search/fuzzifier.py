@@ -84,3 +84,30 @@ def is_flat(sample: Sample, fit: Fit) -> bool:
     (memberships,) = few.evaluate(fit.model, fit.state, "memberships")
     is_indifferent = np.ptp(memberships, axis=1) < 0.05 * memberships.max(axis=1)
     return len(fit.state) > 1 and bool(is_indifferent.mean() > 0.9)
+
+
+def calibrated_m(sample: Sample, centers: Array, covariance: Array | None) -> float:
+    """Return the m at which memberships are about the chances of being in each normal cluster.
+
+    Between two centres, FCM's log odds are (d₂² − d₁²) / ((m − 1) d²), where d is the distance
+    at the border. The true ones are (d₂² − d₁²) / 2σ², where σ² is the variance along their line.
+    Without the clusters' `covariance`, it comes from each one's nearest rows.
+    """
+    if len(centers) < 2:
+        return 2.0
+    (distances,) = sample.evaluate(fcm(sample.shape[1]), centers, "distances")
+    pairs = np.argpartition(distances, 1, axis=1)[:, :2]
+    first, second = np.take_along_axis(distances, pairs, axis=1).T.astype(np.float64)
+    lengths = np.maximum(squareform(pdist(centers, "sqeuclidean"))[tuple(pairs.T)], 1e-300)
+    if covariance is None:
+        variances = (first - second + lengths) ** 2 / (4 * lengths)
+    else:
+        products = centers @ covariance @ centers.T
+        squares = products.diagonal() + products.diagonal()[:, None] - 2 * products
+        variances = squares[tuple(pairs.T)] / lengths
+    variance = np.average(variances, weights=sample.weights)
+    # Clusters over four deviations apart have no doubtful rows, so their memberships stay graded.
+    border = np.average(first + np.minimum(lengths / 4, 4 * variance), weights=sample.weights)
+    if not border > variance > 0:
+        return 2.0
+    return float(max(1 + 2 * variance / (border - variance), LEAST_M))

@@ -46,14 +46,20 @@ def cluster_statistics(sample: Sample, centers: Array) -> ClusterStatistics:
 
 def subsample(sample: Sample, centers: Array, rng: np.random.Generator) -> Sample:
     """Return few enough rows for hundreds of fits, with some of every cluster."""
-    size = max(SUBSAMPLE_ROWS, 50 * len(centers))
-    if sample.shape[0] <= size:
+    if sample.shape[0] <= max(SUBSAMPLE_ROWS, 50 * len(centers)):
         return sample
-    labels = cluster_statistics(sample, centers).labels
+    return stratified(sample, cluster_statistics(sample, centers).labels, SUBSAMPLE_ROWS, rng)
+
+
+def stratified(sample: Sample, labels: Array, size: int, rng: np.random.Generator) -> Sample:
+    """Return about this many rows, or 50 for each cluster, with weights that stand for all."""
+    n_clusters = labels.max() + 1
+    if sample.shape[0] <= (size := max(size, 50 * n_clusters)):
+        return sample
     weights = sample.row_weights
     sizes = np.bincount(labels, weights)
     # Half of the rows go to the clusters by size, and half equally.
-    favour = 1 / sizes.sum() + 1 / (len(centers) * sizes[labels])
+    favour = 1 / sizes.sum() + 1 / (n_clusters * sizes[labels])
     positions, drawn = draw(LocalBackend(sample.X, weights * favour), size, rng)
     assert drawn is not None
     return sample.subset(positions, drawn / favour[positions])

@@ -133,6 +133,8 @@ class CudaBackend(Backend):
         Turns a CuPy array of results into the caller's kind of array, if X is on the device.
     """
 
+    is_on_cpu = False
+
     def __init__(
         self,
         X: Any,
@@ -174,7 +176,7 @@ class CudaBackend(Backend):
             'of the rows. Use the device "cpu".'
         )
 
-    def mapped(self, function: Callable[[Array], Array], n_features: int) -> Backend:
+    def _mapped(self, function: Callable[[Array], Array], n_features: int) -> Backend:
         self._decline()
 
     def _pass(

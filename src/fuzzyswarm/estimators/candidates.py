@@ -1,0 +1,223 @@
+"""The partitions of a sample among which `AutoFCM` chooses, and its choice."""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fuzzyswarm.engine.covariance import Mahalanobis, Scatter
+from fuzzyswarm.engine.layout import Array, Model
+from fuzzyswarm.engine.solver_state import Stop
+from fuzzyswarm.estimators.covariances import CovarianceUpdate, scatter_by_label, shrunk
+from fuzzyswarm.estimators.elliptic import SHRINKAGE, GathGeva, Mixture, mixture_parameters
+from fuzzyswarm.estimators.problem import Problem, Solution
+from fuzzyswarm.preprocessing.projection import Projection
+from fuzzyswarm.preprocessing.views import scaled_by, seen_through
+from fuzzyswarm.search import judging
+from fuzzyswarm.search.counts import Selection, scaled_falling
+from fuzzyswarm.search.graph import Graph, Neighbors, dense_graph, graphs_of, is_flat
+from fuzzyswarm.search.merging import merge
+from fuzzyswarm.search.sample import Sample, fcm
+
+#: A mixture's labels have all but settled once its centres move by this share of the radius.
+MIXTURE_TOL = 2e-3
+_MIXTURE_STEPS = 30  # after which few labels change, even where its clusters overlap
+# Adjusted Rand indices above which partitions differ only along their borders. The border of
+# normal clusters is known, so there FCM must come closer.
+_SAME, _SAME_AS_NORMAL = 0.9, 0.99
+# A graph always cuts fewer of its own links, so it must cut so many times fewer to win. In many
+# columns, and in clusters that are known to be normal, most of its gain comes from following noise.
+_FLAT_GAIN, _NORMAL_GAIN, _GAIN = 1.5, 2, 4.5
+
+
+class Candidate(NamedTuple):
+    """One method's partition of the sample."""
+
+    method: str
+    view: Projection | None
+    labels: Array
+    #: What carries it on: FCM's centres, a mixture's solution, or a graph.
+    found: Any
+
+    @property
+    def cost(self) -> float:
+        """A mixture's mean negative log-likelihood."""
+        return float(self.found.fit.objective / self.found.backend.total_weight)
+
+
+class Choice(NamedTuple):
+    winner: Candidate
+    reason: str
+    #: A line of plain values for each candidate.
+    table: list[dict[str, Any]]
+    #: The covariance that the clusters share, if they are normal.
+    covariance: Array | None = None
+
+
+def _normals(covariance: Array, members: Array) -> dict[str, Array]:
+    log_peak = -len(covariance) / 2 * math.log(2 * math.pi)
+    return mixture_parameters(np.tile(covariance, (len(members), 1, 1)), members, log_peak)
+
+
+def _shared_normal(scatter: Scatter, members: Array, floor: float) -> dict[str, Array]:
+    # Shrunk as Gath-Geva's are, or a thin direction would favour this model.
+    average = scatter.squares.sum(axis=0) / scatter.masses.sum()
+    return _normals(shrunk(average, SHRINKAGE, floor), members)
+
+
+class Candidates:
+    """Fits each method to one sample, as seen through `view`, for any count up to `most`.
+
+    `fine` are the centres of several times as many clusters as are likely.
+    """
+
+    def __init__(
+        self, problem: Problem, rows: Sample, view: Projection | None, fine: Array, most: int
+    ) -> None:
+        self._problem, self._rows, self._view = problem, rows, view
+        self._points = seen_through(view, rows)
+        self.graphs = graphs_of(self._points, most)
+        self._views = [view] * len(self.graphs)
+        if not is_flat(rows):
+            # Unlike standardising, this does not blow up a column that is seldom anything but 0.
+            self._views.append(scaled_by(rows, rows.bounds[1] - rows.bounds[0]))
+            self.graphs.append(
+                dense_graph(Neighbors(seen_through(self._views[-1], rows), 30), most)
+            )
+        elif view:  # coordinates may share a unit, though their spreads differ
+            self._views.append(None)
+            self.graphs.append(Graph(Neighbors(rows, 10), 10, most))
+        self._pieces = np.unique(self._round(fine).labels, return_inverse=True)[1]
+        self._levels = merge(scatter_by_label(self._points, self._pieces), rows.shape[0])
+        self._has_levels = judging.has_levels(rows)
+
+    def select(self, selection: Selection) -> Selection:
+        """Choose among FCM's counts by the graphs, or by likelihood if the clusters are normal."""
+        by_graphs = judging.reconsider_by_graphs(selection, self.graphs, self._rows)
+        count, most = len(by_graphs.centers), judging.most_counts(selection)
+        likeliest = min(self._levels, key=lambda count: self._levels[count].icl)
+        if likeliest in (1, count) or likeliest not in selection.found or likeliest > most:
+            return by_graphs
+        normal = self._normal(likeliest)
+        if normal is None or normal.cost > self._mixture(normal).cost:
+            return by_graphs
+        partitions = normal.labels, self.graphs[0].partition(count)
+        ours, theirs = (judging.cut_of(labels, self.graphs)[0] for labels in partitions)
+        if theirs + math.log(_NORMAL_GAIN * _FLAT_GAIN) < ours:
+            return by_graphs
+        is_tried = np.isin(selection.scores["n_clusters"], list(self._levels))
+        scores = {name: column[is_tried] for name, column in selection.scores.items()}
+        icl = np.array([self._levels[count].icl for count in scores["n_clusters"]])
+        return Selection(selection.found, scores | {"icl": icl, "score": scaled_falling(icl)})
+
+    def choose(self, centers: Array) -> Choice:
+        """Return the best candidate with as many clusters as FCM's `centers`."""
+        count, found = len(centers), [self._round(centers)]
+        for view, graph in zip(self._views, self.graphs, strict=True):
+            found.append(Candidate("graph", view, graph.partition(count), graph))
+        starts = found[:2] if is_flat(self._rows) else [*found[:2], found[-1]]
+        found += [self._mixture(each) for each in starts if _count(each) == count]
+        rivals = [each for each in found if each.method == "gg" and each.view is self._view]
+        rival = min(rivals, key=lambda each: each.cost, default=None)
+        normal = self._normal(count, rival)
+        normal = None if normal and rival and normal.cost > rival.cost else normal
+        found += [normal] if normal else []
+
+        pairs = judging.agreements([each.labels for each in found])
+        agreement = pairs.mean(axis=1)
+        cuts = np.array([judging.cut_of(each.labels, self.graphs) for each in found])
+        best, reason = self._best(found, agreement, cuts, normal)
+        if best and pairs[0, best] > (_SAME_AS_NORMAL if found[best] is normal else _SAME):
+            best, reason = 0, "the more flexible methods find the same clusters"
+        table = [
+            {"method": each.method, "n_clusters": count, "chosen": place == best}
+            | {"agreement": agreement[place], "ari_with_chosen": pairs[place, best]}
+            | {"conductance": self.graphs[0].cut(each.labels).conductance}
+            | {"sizes": sorted(np.bincount(each.labels, self._rows.weights).round(), reverse=True)}
+            for place, each in enumerate(found)
+        ]
+        return Choice(found[best], reason, table, _covariance(normal) if normal else None)
+
+    def _best(
+        self, found: list[Candidate], agreement: Array, cuts: Array, normal: Candidate | None
+    ) -> tuple[int, str]:
+        def best_of(method: str, scores: Array) -> int:
+            """Return 0, which is FCM, if no such candidate has kept all its clusters."""
+            fits = [each.method == method and _count(each) == len(found[0].found) for each in found]
+            return int(np.where(fits, scores, -np.inf).argmax())
+
+        best = best_of("gg", agreement - 0.1 * cuts[:, 0])
+        reason = "the clusters differ in shape or size, and these agree best with the other methods"
+        if normal:
+            best, reason = (
+                len(found) - 1,
+                "the clusters are normal, but not round or not of one size",
+            )
+        if not best or (normal and self._round_cost(normal) <= normal.cost):
+            best, reason = 0, "round clusters of one size fit the rows as well as ellipses do"
+        curved = best_of("graph", judging.graph_scores(agreement, cuts))
+        gain = (_NORMAL_GAIN if normal else _FLAT_GAIN) if is_flat(self._rows) else _GAIN
+        if cuts[curved, 0] + math.log(gain) < cuts[best, 0] and not self._has_levels:
+            return (
+                curved,
+                "the clusters follow gaps between the rows that ellipses would cut across",
+            )
+        return best, reason
+
+    def _round(self, centers: Array) -> Candidate:
+        (labels,) = self._points.evaluate(fcm(self._points.shape[1]), centers, "labels")
+        return Candidate("fcm", self._view, labels.astype(np.intp), centers)
+
+    def _problem_in(self, view: Projection | None) -> Problem:
+        points = self._points if view is self._view else seen_through(view, self._rows)
+        stop = Stop(_MIXTURE_STEPS, MIXTURE_TOL * points.radius, drift=10 * MIXTURE_TOL)
+        distance = Mahalanobis(points.shape[1])
+        return replace(self._problem, sample=points, points=points, distance=distance, stop=stop)
+
+    def _mixture(self, start: Candidate) -> Candidate:
+        """Fit Gath-Geva's heavy-tailed mixture, from another partition."""
+        problem, mixture = self._problem_in(start.view), GathGeva()
+        mixture.n_features_in_ = problem.points.shape[1]
+        return _of_mixture(start.view, mixture._solve_from_labels(problem, start.labels))
+
+    def _normal(self, count: int, rival: Candidate | None = None) -> Candidate | None:
+        """Fit normal clusters of one shape. Real tables never fit it as well as heavy tails."""
+        if count not in self._levels or self._has_levels:
+            return None
+        problem, points = self._problem_in(self._view), self._points
+        model = Model(problem.distance, Mixture(2.0, 0.0, float(points.shape[1])))
+        update = CovarianceUpdate(_shared_normal, problem.least_variance, points.incomplete_bounds)
+        fits, merged = [], self._levels[count].groups[self._pieces]
+        for labels in [merged, rival.labels] if rival and _count(rival) == count else [merged]:
+            scatter = scatter_by_label(points, labels)
+            state = model.pack(scatter.means, _shared_normal(scatter, scatter.masses, update.floor))
+            fits.append(points.minimize(model, state, problem.stop, update=update))
+        normal = _of_mixture(
+            self._view, Solution(min(fits, key=lambda fit: fit.objective), points, update, {})
+        )
+        return normal if _count(normal) == count else None
+
+    def _round_cost(self, normal: Candidate) -> float:
+        """Return the cost of these clusters if round and of one size, less BIC's allowance."""
+        points, centers = self._points, normal.found.fit.centers
+        n_samples, n_features = points.shape
+        variance = np.trace(_covariance(normal)) / n_features
+        parameters = _normals(variance * np.eye(n_features), np.ones(len(centers)))
+        model = normal.found.fit.model
+        cost = points.score(model, model.pack(centers, parameters)).objective / points.total_weight
+        saved = n_features * (n_features + 1) / 2 + len(centers) - 2
+        return cost - saved * math.log(n_samples) / (2 * n_samples)
+
+
+def _covariance(normal: Candidate) -> Array:
+    return np.linalg.inv(normal.found.fit.parameters["precisions"][0])
+
+
+def _count(candidate: Candidate) -> int:
+    return int(np.count_nonzero(np.bincount(candidate.labels)))
+
+
+def _of_mixture(view: Projection | None, solution: Solution) -> Candidate:
+    (labels,) = solution.backend.evaluate(solution.fit.model, solution.fit.state, "labels")
+    return Candidate("gg", view, labels.astype(np.intp), solution)
