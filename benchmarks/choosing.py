@@ -121,7 +121,8 @@ def cost(_):
             "GaussianMixture": lambda: GaussianMixture(5, random_state=0).fit(X),
         }
         times = {name: seconds(run) for name, run in runs.items()}
-        times["SpectralClustering"] = timeit(lambda: spectral(X), number=1)
+        if len(X) <= 10_000:  # it takes many minutes on more
+            times["SpectralClustering"] = timeit(lambda: spectral(X), number=1)
         print(shape, *(f"{name} {taken:.3f};" for name, taken in times.items()), flush=True)
     for X in (load_iris().data, blobs(10_000, 50, 8, spread=0.7)[0], blobs(10**6, 16, 10)[0]):
         print(f"AutoFCM with the count chosen, {X.shape}: {seconds(lambda: AutoFCM().fit(X)):.2f}")

@@ -149,6 +149,9 @@ class Candidates:
 
         best = best_of("gg", agreement - 0.1 * cuts[:, 0])
         reason = "the clusters differ in shape or size, and these agree best with the other methods"
+        if self._has_levels and agreement[0] > agreement[best]:
+            # A mixture can lock on to one category, whose variance it brings to nothing.
+            best, reason = 0, "its clusters agree best with those of the other methods"
         if normal:
             best, reason = (
                 len(found) - 1,

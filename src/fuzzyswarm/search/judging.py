@@ -69,12 +69,10 @@ def reconsider_by_graphs(selection: Selection, graphs: Sequence[Graph], rows: Sa
     scores = {name: column[: len(counts)][is_tried] for name, column in selection.scores.items()}
     cuts = [cut_of(graphs[0].partition(count), graphs) for count in counts[is_tried].tolist()]
     (conductances, modularities), gaps = np.transpose(cuts), gaps[is_tried]
-    if has_levels(rows):
-        score = scores["silhouette"] + 0.5 * modularities
-    elif is_flat(rows):
+    if is_flat(rows) and not has_levels(rows):
         score = scores["score"] + 0.8 * gaps - 0.45 * conductances
     else:
-        score = scores["silhouette"] + 0.75 * modularities + 0.2 * gaps
+        score = scores["silhouette"] + modularities + 0.2 * gaps * (not has_levels(rows))
     # One cluster cuts no link, so it is judged by FCM's score alone.
     score = np.where(scores["n_clusters"] == 1, score.min(), score)
     found = {"modularity": modularities, "eigengap": gaps, "score": scaled(score)}
