@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fuzzyswarm.images import segment as segment
     from fuzzyswarm.jobs import *  # noqa: F403
     from fuzzyswarm.jobs.frames import cluster as cluster
+    from fuzzyswarm.jobs.plotting import plot_results as plot_results
     from fuzzyswarm.tables import read_table as read_table
 
 # Names load on first use, so that `fuzzyswarm --help` imports neither Numba nor scikit-learn.
@@ -18,7 +19,7 @@ _HOMES |= dict.fromkeys(["cluster_file", "predict_file", "save_model", "load_mod
 _HOMES |= {"read_table": "tables", "cluster_stability": "estimators"}
 _HOMES |= dict.fromkeys(["compare", "compare_file"], "jobs")
 _HOMES |= {"segment": "images", "segment_file": "jobs"}
-_HOMES |= {"cluster": "jobs.frames"}
+_HOMES |= {"cluster": "jobs.frames", "plot_results": "jobs.plotting"}
 _SUBPACKAGES = ("exceptions", "metrics", "preprocessing", "report")
 
 __all__ = sorted(_HOMES)

@@ -69,6 +69,10 @@ class ClusteringSummary(AssignmentSummary, Choices):
     method_reason: NotRequired[str]
     candidates: NotRequired[list[dict[str, Any]]]
     min_center_distance: NotRequired[float | None]
+    profiles: NotRequired[dict[str, Any]]
+    size_factors: NotRequired[dict[str, float]]
+    enrichment: NotRequired[dict[str, Any]]
+    methods: NotRequired[str]
     sample_rows: NotRequired[int]
 
 

@@ -51,6 +51,8 @@ def count_words(summary: Choices) -> str:
     if not summary["selection"]:
         return f"{summary['n_clusters']}, as given"
     tried, rivals = summary["selection"]["n_clusters"], listed(summary["rival_counts"]) or "none"
+    if "distinct_profiles" in summary["selection"]:
+        return f"{summary['n_clusters']}, for the most distinct profiles (tried up to {max(tried)})"
     best = "likeliest" if "icl" in summary["selection"] else "best separated"
     choice = f"{summary['n_clusters']}, the {best} of {min(tried)} to {max(tried)}"
     return f"{choice}; close rivals: {rivals}"

@@ -7,6 +7,7 @@ import typer
 
 from fuzzyswarm.cli.cluster import cluster
 from fuzzyswarm.cli.compare import compare
+from fuzzyswarm.cli.plot import plot
 from fuzzyswarm.cli.predict import predict
 from fuzzyswarm.cli.segment import segment
 
@@ -17,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _command in (cluster, predict, compare, segment):
+for _command in (cluster, predict, plot, compare, segment):
     app.command(no_args_is_help=True)(_command)
 
 

@@ -68,13 +68,37 @@ Scale = Annotated[
 ]
 Log2 = Annotated[bool, Option("--log2", help="Take logarithms before scaling.")]
 Profiles = Annotated[
-    bool,
+    bool | None,
     Option(
-        "--profiles",
-        help="For time courses: set aside rows with over 25% missing, standardise each row and "
-        "list each cluster's core.",
+        "--profiles/--no-profiles",
+        help="Cluster rows by their shape, as for time courses, and list each cluster's core. "
+        "[default: for a table that is recognised as expression]",
     ),
 ]
+Samples = Annotated[
+    str | None, Option(metavar="FILE", help="A sample sheet, with a line for each sample.")
+]
+Time = Annotated[
+    str | None, Option(metavar="COL", help="The sheet's column of times, such as 20m or Day4.")
+]
+Condition = Annotated[str | None, Option(metavar="COL", help="The sheet's column of conditions.")]
+Fdr = Annotated[
+    float | None,
+    Option(
+        metavar="Q", help="Of the test against the replicates; 1 keeps every gene. [default: 0.05]"
+    ),
+]
+Without = Annotated[
+    list[str] | None,
+    Option(metavar="STEPS", help="Leave out any of: size-factors, filter, log, replicates."),
+]
+MinMembership = Annotated[
+    float | None, Option(metavar="U", help="The membership above which a row is core.")
+]
+GeneSets = Annotated[
+    str | None, Option(metavar="FILE", help="A GMT file to test each core against.")
+]
+ReportIds = Annotated[bool, Option("--report-ids", help="Let the report hold the rows' ids.")]
 Id = Annotated[str | None, Option("--id", metavar="COL", help="The column that names the rows.")]
 Label = Annotated[
     str | None, Option(metavar="COL", help="A column of known classes to score the result against.")

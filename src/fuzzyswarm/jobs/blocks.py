@@ -1,7 +1,7 @@
 """A table as blocks of rows, each prepared and then labelled. A table in memory is one block."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from sklearn.utils import get_tags
 from fuzzyswarm.exceptions import UnreadableRowError
 from fuzzyswarm.preprocessing.steps import steps_of, transform_kept
 from fuzzyswarm.tables import Table, TableError
-from fuzzyswarm.tables.columns import Column
+from fuzzyswarm.tables.columns import Column, Role
 
 
 class LabelledRows(NamedTuple):
@@ -53,6 +53,8 @@ class Blocks:
         self.whole: Any = table
         self.height, self.missing_cells = len(table.ids), 0
         self._as_read, self._select = table, lambda table: table
+        #: It says why each of a block's rows is left out whatever its values, or "".
+        self.excluded: Callable[[Table], np.ndarray] | None = None
         self.set_aside: Counter[str] = Counter()
         #: The number of rows that each block keeps.
         self.heights: list[int] = []
@@ -60,9 +62,11 @@ class Blocks:
         self._cores: list[pl.DataFrame] = []
         self._n_features = len(table.features)
 
-    def select(self, features: Sequence[Column], set_aside: dict[str, str]) -> None:
-        """Make these the features of every block."""
-        self._select = lambda table: table.with_features(features, set_aside)
+    def select(
+        self, features: Sequence[Column], set_aside: dict[str, str], role: Role = "describes"
+    ) -> None:
+        """Make these the features of every block, and give its other features this role."""
+        self._select = lambda table: table.with_features(features, set_aside, role)
         self.head = self._select(self.head)
         self._n_features = len(features)
 
@@ -101,6 +105,8 @@ class Blocks:
             table = self.table(index)
             with naming_cells(table):
                 rows, reasons = transform_kept(steps_of(preparation), table.values)
+            if self.excluded and (is_out := (why := self.excluded(table)) != "").any():
+                rows, reasons = rows[~is_out[reasons == ""]], np.where(is_out, why, reasons)
             self._save("rows", index, rows)
             self.missing_cells += table.missing_cells
             self.heights.append(len(rows))

@@ -2,8 +2,9 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import get_tags
@@ -18,12 +19,15 @@ from fuzzyswarm.jobs.fitting import fit_recording_warnings, fit_to_telling_rows,
 from fuzzyswarm.jobs.model import TableModel
 from fuzzyswarm.jobs.oversampling import synthetic_rows
 from fuzzyswarm.jobs.preparing import fit_preparation
+from fuzzyswarm.jobs.profile_result import ProfileClustering
+from fuzzyswarm.jobs.profiles import ProfileAnalysis
 from fuzzyswarm.jobs.refitting import Earlier
 from fuzzyswarm.jobs.result import Clustering
 from fuzzyswarm.jobs.streaming import open_blocks
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.preprocessing.scaling import ANGLES, PROFILE_MISSING_SHARE, Scaling
 from fuzzyswarm.preprocessing.steps import steps_of, transform_kept
+from fuzzyswarm.tables.expression import recognize
 from fuzzyswarm.tables.folder import ResultFolder
 from fuzzyswarm.tables.limits import MAX_CLUSTERS
 from fuzzyswarm.tables.request import Template
@@ -41,7 +45,15 @@ def cluster_file(
     parameters: dict[str, Any] | None = None,
     scale: str | None = None,
     log2: bool = False,
-    profiles: bool = False,
+    profiles: bool | None = None,
+    samples: str | os.PathLike[str] | None = None,
+    time: str | None = None,
+    condition: str | None = None,
+    fdr: float | None = None,
+    without: Sequence[str] | None = None,
+    min_membership: float | None = None,
+    gene_sets: str | os.PathLike[str] | None = None,
+    report_ids: bool = False,
     smote: bool = False,
     stability: int = 0,
     like: str | os.PathLike[str] | None = None,
@@ -73,9 +85,21 @@ def cluster_file(
         skewed amounts and draws in wild cells. The others only scale the numbers.
     log2 : bool, default=False
         Take logarithms before scaling.
-    profiles : bool, default=False
-        Follow Mfuzz: set aside rows with more than 25% missing, standardise each row and list
-        each cluster's core.
+    profiles : bool, optional
+        Cluster the rows by their shape, as Mfuzz does, and list each cluster's core. By default, a
+        table that is recognised as expression is clustered so.
+    samples : path, optional
+        A sample sheet, in which `time` and `condition` name columns.
+    fdr : float, default=0.05
+        Of the test that sets aside genes which vary no more than their replicates do.
+    without : sequence of {"size-factors", "filter", "log", "replicates"}, optional
+        Steps to leave out.
+    min_membership : float, optional
+        The membership above which a row is core, in place of the calibrated rule.
+    gene_sets : path, optional
+        A GMT file, whose sets each core is tested for.
+    report_ids : bool, default=False
+        Let the report hold rows' ids, as it does anyway with `profiles`.
     smote : bool, default=False
         Fit to the rows and to synthetic ones that even out the label column's classes.
     stability : int, default=0
@@ -112,6 +136,14 @@ def cluster_file(
     options |= {"log2": log2, "profiles": profiles, "smote": smote, "stability": stability or None}
     options |= {"format": None if format == "csv" else format, "random_state": random_state}
     is_frame = not isinstance(source, str | os.PathLike)
+    options |= {
+        "samples": samples,
+        "time": time,
+        "condition": condition,
+        "fdr": fdr,
+        "without": without,
+    }
+    options |= {"min_membership": min_membership, "gene_sets": gene_sets, "report_ids": report_ids}
     options |= reading | {"like": like if earlier else None}
     command = None if is_frame else command_for("cluster", source, options, parameters or {})
     reading["like"] = earlier.model.template if earlier else like
@@ -119,45 +151,57 @@ def cluster_file(
     given = {"n_clusters": n_clusters, "m": m, **(parameters or {})}
     if earlier:
         method, given, profiles, log2, scale = earlier.settings(
-            method, given, profiles, log2, scale
+            method, given, bool(profiles), log2, scale
         )
-    # A setting that belongs to FCM asks for FCM.
-    tuned = {name for name, value in given.items() if value is not None} - _OF_EVERY_METHOD
-    method = method or ("fcm" if profiles or tuned else "auto")
-    model = build_model(
-        method, given, random_state=random_state, verbose=verbose, standardize=False
+    analysis = ProfileAnalysis(
+        samples, time, condition, fdr, without or (), min_membership, gene_sets
     )
-    preferred = preferred_scale(method, model)
-    is_automatic = scale == "auto" or not (scale or profiles or log2 or preferred != "standard")
-    scaling = scaling_for(
-        None if is_automatic else scale, preferred, log2, profiles, angle_of(model)
-    )
-    folder = None if out is None else ResultFolder(out, inputs=[] if is_frame else [source])
+    if analysis.is_asked_for and profiles is False:
+        raise ValueError(
+            "--samples, --gene-sets, --fdr, --without and --min-membership are for profiles"
+        )
+    profiles = True if analysis.is_asked_for else profiles
+    settings = {"random_state": random_state, "verbose": verbose, "standardize": False}
+    plan = _plan(method, given, scale, log2, bool(profiles), settings)
+    inputs = [file for file in (None if is_frame else source, samples, gene_sets) if file]
+    folder = None if out is None else ResultFolder(out, inputs)
     if folder:
-        folder.check(Clustering.file_names(profiles, format))  # Before the work, not after it.
+        folder.check(
+            Clustering.file_names(bool(profiles), format)
+        )  # Before the work, not after it.
 
+    needs_memory = {
+        "smote": smote,
+        "stability": stability,
+        "device cuda": plan.model.device == "cuda",
+    }
     with open_blocks(
         source,
         reading,
         stream=stream,
-        needs_memory={
-            "smote": smote,
-            "stability": stability,
-            "device cuda": model.device == "cuda",
-        },
+        needs_memory=needs_memory,
         folder=folder,
         verbose=verbose,
         scheduler=scheduler,
     ) as blocks:
-        preparation, sample, notes = fit_preparation(
-            blocks,
-            scaling,
-            is_automatic=is_automatic,
-            template=reading["like"],
-            is_positive=get_tags(model).input_tags.positive_only,
+        may_be_expression = profiles is None and plan.is_automatic and not scale and not like
+        assay = recognize(blocks.head) if profiles or may_be_expression else None
+        if assay and assay.title and not profiles:
+            profiles, plan = True, _plan(method, given, scale, log2, True, settings)
+        method, model, scaling, is_automatic = plan
+        if assay and profiles:
+            prepared = analysis.prepare(
+                blocks, assay, scaling, earlier.model.profile_record if earlier else None
+            )
+        else:
+            is_positive = get_tags(model).input_tags.positive_only
+            how = {"is_automatic": is_automatic, "is_positive": is_positive}
+            prepared = fit_preparation(blocks, scaling, template=reading["like"], **how)
+        blocks.head.notes.extend(prepared.notes)
+        blocks.prepare(prepared.preparation, needs_every_column=True)
+        selection = (
+            analysis.choose(model, prepared, sum(blocks.heights), given) if profiles else None
         )
-        blocks.head.notes.extend(notes)
-        blocks.prepare(preparation, needs_every_column=True)
         synthetic = synthetic_rows(*blocks.prepared(0), random_state) if smote else None
         with blocks.naming_cells(), blocks.as_array(model.n_jobs) as rows:
             rows = rows if synthetic is None else np.vstack([rows, synthetic])
@@ -167,6 +211,8 @@ def cluster_file(
                 messages = fit_recording_warnings(model, rows)
             if blocks.are_temporary:
                 del model.labels_  # They are lazy, and would outlive the blocks.
+            if profiles:
+                analysis.settle(model, selection, renumbers=not earlier)
             if earlier:
                 blocks.label(model, getattr(model, "labels_", None))
                 earlier.renumber(blocks, model)
@@ -174,38 +220,77 @@ def cluster_file(
                 cluster_stability(model, rows, stability, random_state) if stability else None
             )
         blocks.label(model, getattr(model, "labels_", None))
-        table_model = TableModel(model, blocks.head.template, preparation, profiles)
-        table_model, causes = _with_reference(table_model, sample, is_automatic)
+        table_model = TableModel(model, blocks.head.template, prepared.preparation, bool(profiles))
+        table_model, causes = _with_reference(table_model, prepared.sample, is_automatic, analysis)
         n_synthetic = None if synthetic is None else len(synthetic)
         found = getattr(model, "method_", method), messages, command, n_synthetic, overlaps
-        result = Clustering(blocks, table_model, *found, format=format, earlier=earlier)
+        kind = ProfileClustering if profiles else Clustering
+        result = kind(
+            blocks, table_model, *found, format=format, earlier=earlier, report_ids=report_ids
+        )
+        if isinstance(result, ProfileClustering):
+            result.analysis = analysis
         with recording_warnings() as later:
-            for warning in [*_test_given_count(result), *map(FitWarning, causes)]:
+            for warning in [
+                *([] if profiles else _test_given_count(result)),
+                *map(FitWarning, causes),
+            ]:
                 warnings.warn(warning, stacklevel=2)
         result.warnings.extend(later)
         result.finish(folder)
     return result
 
 
+class _Plan(NamedTuple):
+    method: str
+    model: Any
+    scaling: Scaling
+    is_automatic: bool
+
+
+def _plan(
+    method: str | None,
+    given: dict[str, Any],
+    scale: str | None,
+    log2: bool,
+    profiles: bool,
+    settings: dict[str, Any],
+) -> _Plan:
+    # A setting that belongs to FCM asks for FCM.
+    tuned = {name for name, value in given.items() if value is not None} - _OF_EVERY_METHOD
+    method = method or ("fcm" if profiles or tuned else "auto")
+    model = build_model(method, given, **settings)
+    preferred = preferred_scale(method, model)
+    is_automatic = not profiles and (
+        scale == "auto" or not (scale or log2 or preferred != "standard")
+    )
+    scaling = scaling_for(
+        None if scale == "auto" else scale, preferred, log2, profiles, angle_of(model)
+    )
+    return _Plan(method, model, scaling, is_automatic)
+
+
 def _with_reference(
-    model: TableModel, sample: np.ndarray, is_automatic: bool
+    model: TableModel, sample: np.ndarray, is_automatic: bool, analysis: ProfileAnalysis
 ) -> tuple[TableModel, list[str]]:
-    """Return the model with what it remembers of its rows, and its clusters' trivial causes."""
+    """Return the model with what it remembers of its rows, and warnings about its clusters."""
     rows, reasons = transform_kept(steps_of(model.preparation), sample)
     if not len(rows):
         return model, []
-    labels, values, names = (
-        model.estimator.predict(rows),
-        model.blanked(sample),
-        model.template.features,
-    )
+    labels, values = model.estimator.predict(rows), model.blanked(sample)
+    names = model.template.features
     reference = {
         "is_automatic": is_automatic,
         "profiles": profiles_of(values, names, model.template.typed),
         "radii": radii_of(model.estimator, rows, labels),
     }
-    causes = [] if model.profiles else trivial_causes(names, values[reasons == ""], labels)
-    return replace(model, reference=reference), list(causes)
+    if model.profiles:
+        return replace(
+            model, reference=reference | {"expression": analysis.record}
+        ), analysis.warnings
+    return replace(model, reference=reference), list(
+        trivial_causes(names, values[reasons == ""], labels)
+    )
 
 
 def _test_given_count(result: Clustering) -> list[FitWarning]:

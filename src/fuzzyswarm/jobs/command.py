@@ -15,9 +15,9 @@ _IDLE = ("n_jobs", "verbose")
 
 
 def _words(name: str, value: Any) -> list[str]:
-    flag = _FLAGS.get(name, name)
+    flag = _FLAGS.get(name, name).replace("_", "-")
     if isinstance(value, bool):
-        return [f"--{flag}"] if value else ["--no-header"] * (name == "header")
+        return [f"--{flag}"] if value else [f"--no-{name}"] * (name in ("header", "profiles"))
     if name == "n_clusters" and isinstance(value, tuple | list):
         value = f"{value[0]}:{value[1]}"
     values = value if isinstance(value, tuple | list) else [value]

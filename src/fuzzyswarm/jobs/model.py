@@ -44,10 +44,20 @@ class TableModel:
         return next(found, Scaling("none"))
 
     @property
+    def profile_record(self) -> dict[str, Any] | None:
+        """With `profiles`: the prepared columns' times, the cores' bars and the annotations."""
+        return (self.reference or {}).get("expression")
+
+    @property
+    def has_own_units(self) -> bool:
+        """Whether `centers` are in the table's own columns."""
+        return all(hasattr(step, "inverse_transform") for step in steps_of(self.preparation))
+
+    @property
     def centers(self) -> np.ndarray:
         """The centres in the table's units, or as fitted if the preparation has no inverse."""
         centers, steps = self.estimator.cluster_centers_, steps_of(self.preparation)
-        if all(hasattr(step, "inverse_transform") for step in steps):
+        if self.has_own_units:
             for step in reversed(steps):
                 centers = step.inverse_transform(centers)
         return np.asarray(centers)

@@ -14,6 +14,7 @@ from fuzzyswarm.jobs.result import Assignment
 from fuzzyswarm.jobs.saved import load_model
 from fuzzyswarm.jobs.streaming import open_blocks
 from fuzzyswarm.preprocessing import Scaling
+from fuzzyswarm.tables.expression import excluded_rows
 from fuzzyswarm.tables.folder import ResultFolder
 from fuzzyswarm.tables.request import Template
 
@@ -69,6 +70,7 @@ def assign(blocks: Blocks, model: TableModel, format: str = "csv") -> Assignment
     """Label a table that was read like the model's own, and compare it with the model's rows."""
     template = model.template if model.template.features else blocks.head.template
     blocks.select(template.columns_in(blocks.head.columns), {})
+    blocks.excluded = excluded_rows if model.profile_record else None
     blocks.prepare(model.preparation, needs_every_column=False)
     blocks.label(model.estimator)
     drift = None

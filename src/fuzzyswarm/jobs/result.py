@@ -1,5 +1,6 @@
 """A table's rows in clusters: their memberships, the summary and the files."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,7 +10,6 @@ from typing import Any, cast
 
 import numpy as np
 import polars as pl
-from scipy.spatial.distance import pdist
 
 from fuzzyswarm import metrics
 from fuzzyswarm.caching import cached_property
@@ -23,13 +23,14 @@ from fuzzyswarm.jobs.saved import model_text
 from fuzzyswarm.jobs.scores import count_pairs, known_classes, scores_of_pairs
 from fuzzyswarm.preprocessing import Scaling
 from fuzzyswarm.protocols import COMMON_FITTED
+from fuzzyswarm.search.profiles import CORE_MEMBERSHIP, are_core
 from fuzzyswarm.summaries import AssignmentSummary, ClusteringSummary, Counts, Reading
 from fuzzyswarm.tables import Table
 from fuzzyswarm.tables.folder import ResultFolder, Writer
 from fuzzyswarm.tables.results import TABLE_WRITERS, center_frame, membership_frame, write_csv
 from fuzzyswarm.words import listed
 
-CORE_MEMBERSHIP = 0.5  # above it, a row is more in its cluster than in all the others together
+_OWN_COLUMNS = r"id|cluster|membership|u\d+|core|reason|region|also_in|outlier|earlier_cluster"
 _BLOCK_CELLS = 2_000_000  # 16 MB of memberships at a time
 _CORES_AT_ONCE = 1_000_000  # what is sorted at a time takes tens of MB, with the ids
 
@@ -85,7 +86,7 @@ class Assignment:
 
     @cached_property
     def cores(self) -> pl.DataFrame:
-        """The rows with a membership above 0.5, by cluster and then strongest first."""
+        """The core rows, by cluster and then strongest first."""
         return pl.concat(self._sorted_cores())
 
     @cached_property
@@ -187,6 +188,13 @@ class Assignment:
                 sets = model.predict_sets(rows) if len(rows) else (found > 0,) * 2
             reasons = block.reasons[lines] if self.blocks.set_aside else None
             labels, more = block.labels[fitted], {}
+            if record := self.table_model.profile_record:
+                more["core"] = pl.Series(
+                    are_core(rows, model.cluster_centers_, labels, found.max(axis=1), record)
+                )
+                for name in record["annotations"]:
+                    if name in block.table.column_names and not re.fullmatch(_OWN_COLUMNS, name):
+                        more[name] = block.table.cells(name)[lines].filter(kept[lines])
             if self.drift is not None:
                 more["outlier"] = pl.Series(self._fits_none(rows, labels))
             if isinstance(before, pl.Series):
@@ -200,7 +208,7 @@ class Assignment:
         for cores in map(_core_rows, self._all_memberships()):
             self.blocks.add_cores(cores)
             sizes += self._sizes(cores["cluster"].to_numpy())
-            spaced.append(cores[:, 1:].gather_every(max(_CORES_AT_ONCE // 1000, 1)))
+            spaced.append(cores[:, 1:3].gather_every(max(_CORES_AT_ONCE // 1000, 1)))
         return sizes, pl.concat(spaced).sort("membership", descending=True)
 
     def _sorted_cores(self) -> Iterator[pl.DataFrame]:
@@ -237,6 +245,7 @@ class Clustering(Assignment):
     command: str | None
     synthetic_rows: int | None = None
     stability: np.ndarray | None = None
+    report_ids: bool = field(default=False, kw_only=True)
 
     @classmethod
     def file_names(cls, profiles: bool, format: str) -> list[str]:
@@ -252,7 +261,9 @@ class Clustering(Assignment):
     def centers(self) -> pl.DataFrame:
         """A line for each cluster, in the input's units, as in centers.csv."""
         levels = {each.name: each.levels for each in self.table_model.template.typed if each.levels}
-        return center_frame(self.table_model.centers, self.table.features, levels)
+        model = self.table_model
+        names = self.table.features if model.has_own_units else list(model.get_feature_names_out())
+        return center_frame(model.centers, names, levels)
 
     @cached_property
     def clusters(self) -> pl.DataFrame:
@@ -281,7 +292,11 @@ class Clustering(Assignment):
             summary=self._summary_of_sample() if "sample_rows" in self.summary else self.summary,
             profiles=self.profiles,
             command=self.command,
+            **self._page_parts(),
         )
+
+    def _page_parts(self) -> dict[str, Any]:
+        return {}
 
     def _summary_of_sample(self) -> ClusteringSummary:
         """Return the summary with the counts of the rows that the page draws."""
@@ -330,8 +345,6 @@ class Clustering(Assignment):
         }
         if winner is not model:
             summary["method_reason"], summary["candidates"] = model.reason_, model.candidates_
-        if self.profiles:
-            summary["min_center_distance"] = min(pdist(model.cluster_centers_), default=None)
         if len(self.rows) < summary["rows_clustered"]:
             note = f"The indices and the report use a random sample of {len(self.rows):,} rows."
             summary["notes"], summary["sample_rows"] = [*summary["notes"], note], len(self.rows)
@@ -339,7 +352,10 @@ class Clustering(Assignment):
 
 
 def _core_rows(memberships: pl.DataFrame) -> pl.DataFrame:
-    return memberships[:, :3].filter(pl.col("membership") > CORE_MEMBERSHIP)
+    if "core" not in memberships.columns:  # the model is of format version 1
+        return memberships[:, :3].filter(pl.col("membership") > CORE_MEMBERSHIP)
+    others = r"^(u\d+|core|reason|region|also_in|outlier|earlier_cluster)$"
+    return memberships.filter("core").drop(others)
 
 
 def _strongest_first(cores: pl.LazyFrame) -> pl.DataFrame:

@@ -6,24 +6,17 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
 
 from fuzzyswarm.estimators.stability import HIGHLY_STABLE, UNSTABLE
 from fuzzyswarm.report import facts, heat, tables
 from fuzzyswarm.report.curves import plot_convergence, plot_search, plot_selection
-from fuzzyswarm.report.page import Block, Code, Plot, Row, Scale, Section, Text, render_page
-from fuzzyswarm.report.profiles import (
-    COLORS,
-    MOST_LINES,
-    MOST_POINTS_IN_A_LINE,
-    draw_profile,
-    room_for_names,
-)
+from fuzzyswarm.report.expression import Profiles, profile_lines
+from fuzzyswarm.report.page import Block, Code, Plot, Row, Section, Text, render_page
+from fuzzyswarm.report.profile_sections import profile_sections
 from fuzzyswarm.report.rows import (
     MembershipStatistics,
     membership_statistics,
     sample_size,
-    shown_rows,
 )
 from fuzzyswarm.report.scatter import plot_clusters
 from fuzzyswarm.report.style import number
@@ -32,8 +25,6 @@ from fuzzyswarm.words import counted
 
 # These bound the page's size, whatever the table's.
 _MOST_HEAT_CELLS = 6000
-_MOST_PANELS = 60
-_MOST_PROFILE_POINTS = 60_000
 _MOST_CLASSES = 60
 #: With more clusters, a heat map has no room for a number in each cell.
 _MOST_WIDE_COLUMNS = 19
@@ -50,6 +41,8 @@ def cluster_page(
     summary: ClusteringSummary,
     profiles: bool,
     command: str | None,
+    symbols: pl.Series | None = None,
+    enrichment: pl.DataFrame | None = None,
     names: list[str] | None = None,
     averages: pl.DataFrame | None = None,
 ) -> str:
@@ -71,6 +64,10 @@ def cluster_page(
         As in summary.json.
     profiles : bool
         Whether to draw each cluster's rows as lines.
+    symbols : polars.Series, optional
+        Genes' names, where they are not the ids.
+    enrichment : polars.DataFrame, optional
+        As in enrichment.csv.
     command : str or None
         The command that repeats the run.
     names : list of str, optional
@@ -84,11 +81,18 @@ def cluster_page(
     sums, n_clusters = membership_statistics(model, rows, labels), len(centers)
     # Standardised rows are read against their own mean of 0, as their profiles are drawn.
     gaps = model.cluster_centers_ if summary["scale"] == "rows" else heat.deviations(model, rows)
+    shapes = []
+    if profiles:
+        lines = profile_lines(model, rows, labels, ids, symbols, summary["profiles"])
+        shapes = profile_sections(Profiles(lines, summary), enrichment)
     sections = [
         Section("What was read and decided", [read]),
         Section("Clusters", [_scatter(model, rows, summary), *_sizes(model, summary, sums, gaps)]),
-        Section("Profiles", _profiles(model, rows, summary) if profiles else []),
-        Section("Averages", [] if averages is None or profiles else _averages(averages, summary)),
+        *shapes,
+        Section(
+            "Averages",
+            [] if averages is None or profiles else _averages(averages, summary),
+        ),
         Section("Centres", _centers(np.asarray(centers), gaps, summary) if has_own_columns else []),
         Section("Known classes", _classes(classes, labels, summary)),
         Section("Overlap", _overlap(sums.overlap) if n_clusters > 1 else []),
@@ -141,37 +145,6 @@ def _sizes(
             "counts in the boundary of each."
         )
     return [tables.cluster_table(model, summary, sums, gaps), *map(Text, notes)]
-
-
-def _profiles(model: Any, rows: np.ndarray, summary: ClusteringSummary) -> list[Block]:
-    shown, centers, sizes = shown_rows(model, rows), model.cluster_centers_, summary["sizes"]
-    panels, points = min(len(centers), _MOST_PANELS), min(rows.shape[1], MOST_POINTS_IN_A_LINE)
-    lines = min(_MOST_PROFILE_POINTS // (panels * points), MOST_LINES)
-    low, high = np.nanquantile(shown.values, [0.0005, 0.9995])
-    low, high = min(low, centers[:panels].min()), max(high, centers[:panels].max())
-    margin = 0.05 * (high - low) or 1
-
-    def draw(cluster: int, ax: Axes) -> None:
-        draw_profile(ax, shown, cluster, centers[cluster], summary["features"], lines)
-        ax.set_ylim(low - margin, high + margin)
-
-    left, below = room_for_names(summary["features"])
-    frame: dict[str, Any] = {
-        "size": (max(3.2, 2.2 + left), 1.8 + below),
-        "margins": (left, below, 0.1, 0.05),
-    }
-    plots = [
-        Plot(partial(draw, j), title=f"Cluster {j}: {counted(sizes[j], 'row')}", **frame)
-        for j in range(panels)
-    ]
-    note = "Each line is a row after scaling, and the black line is its cluster's centre."
-    if max(sizes) > lines or len(shown.labels) < len(rows):
-        note += f" A panel shows up to {lines} rows, taken at random."
-    if points < rows.shape[1]:
-        note += f" Lines pass through {points} evenly spaced features."
-    if panels < len(centers):
-        note += f" These are the first {panels} of {len(centers):,} clusters."
-    return [Text(note), Scale("Membership", COLORS, "0", "1"), Row(plots)]
 
 
 def _averages(lines: pl.DataFrame, summary: ClusteringSummary) -> list[Block]:
@@ -274,9 +247,12 @@ def _curves(model: Any) -> list[Block]:
     plots: list[Block] = []
     if model.selection_ is not None:
         caption = "How well each count parts the rows, against the other counts tried."
+        index = "min_center_distance" if "distinct_profiles" in model.selection_ else "score"
+        if index != "score":
+            caption = "The least distance between two centres, which falls once profiles repeat."
         if model.rival_counts_:
             caption += " A rival does nearly as well, and is worth a look."
-        plots.append(Plot(partial(plot_selection, model), caption))
+        plots.append(Plot(partial(plot_selection, model, index=index), caption))
     if getattr(model, "search_history_", None) is not None:
         caption = "The best that the swarm had found after each step. Lower is better."
         plots.append(Plot(partial(plot_search, model), caption))

@@ -17,6 +17,7 @@ INDEX_TITLES = {
     "silhouette": "Silhouette (higher is better)",
     "calinski_harabasz": "Calinski-Harabasz (higher is better)",
     "davies_bouldin": "Davies-Bouldin (lower is better)",
+    "min_center_distance": "Least distance between centres (Dmin)",
 }
 _DASHES = ("-", "--", ":")
 _MOST_DOTS = 60  # more dots merge into the line
@@ -73,8 +74,8 @@ def plot_selection(model: Any, *, index: str = "score", ax: Axes | None = None) 
     model = _as_fitted(model)
     if model.selection_ is None:
         raise ValueError('This model was given its count. Fit it with n_clusters="auto".')
-    if index not in INDEX_TITLES:
-        raise ValueError(f"index must be one of {', '.join(INDEX_TITLES)}, not {index!r}.")
+    if index not in (known := [name for name in INDEX_TITLES if name in model.selection_]):
+        raise ValueError(f"index must be one of {', '.join(known)}, not {index!r}.")
     counts, values = (np.asarray(model.selection_[name]) for name in ("n_clusters", index))
     ax = style.axes_or_new(ax)
     ax.plot(counts, values, ".-", color=style.PALETTE[0])

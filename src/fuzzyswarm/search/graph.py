@@ -21,7 +21,7 @@ _DENSE_ROWS = 250  # up to which a dense eigendecomposition is the quicker
 _FLAT_COLUMNS = 3  # in so few, a graph is nearly planar: its cuts are short and its factors cheap
 # Thin curves need many rows, and are cheap in few columns. Elsewhere more rows change few labels.
 _FLAT_ROWS, _ROWS = 8192, 2048
-_CRISP_M = 1.5  # for the search. Rows of length 1 in many columns would blur at 2
+_SEARCH_MS = 1.5, 1.05  # the second is for rows so unclustered that the first leaves one empty
 
 
 def is_flat(sample: Sample) -> bool:
@@ -142,7 +142,10 @@ class Graph:
         if n_clusters not in self._partitions:
             points = self.embedding(n_clusters)
             seeds = points.seed(points.distinct(n_clusters), fixed_generator())
-            labels = swap_search(points, seeds, _CRISP_M, patience=2)[1].labels
+            for m in _SEARCH_MS:
+                labels = swap_search(points, seeds, m, patience=2)[1].labels
+                if np.bincount(labels, minlength=len(seeds)).all():
+                    break
             self._partitions[n_clusters] = labels[self.neighbors.places]
         return self._partitions[n_clusters]
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from fuzzyswarm.caching import cached_property
 from fuzzyswarm.tables.clean import read_clean
-from fuzzyswarm.tables.columns import Column, cleaned
+from fuzzyswarm.tables.columns import Column, Role, cleaned
 from fuzzyswarm.tables.formats import STANDARD_INPUT, grid_of, load_bytes, refusing_damage
 from fuzzyswarm.tables.frames import frame_grid
 from fuzzyswarm.tables.grid import Grid
@@ -82,6 +82,10 @@ class Table:
         return Template(self.features, self.id_column, self.label_column, *layout, typed)
 
     @property
+    def column_names(self) -> list[str]:
+        return list(self._places)
+
+    @property
     def described_by(self) -> list[str]:
         """The columns that only describe the rows."""
         return [column.name for column in self.columns if column.role == "describes"]
@@ -122,12 +126,13 @@ class Table:
                 values[:, j] = column.as_numbers(self.cells(column.name), self.missing)
         return values
 
-    def with_features(self, features: Sequence[Column], set_aside: dict[str, str]) -> "Table":
-        """Return the table with these features in `values`. Its other features then describe."""
+    def with_features(
+        self, features: Sequence[Column], set_aside: dict[str, str], role: Role
+    ) -> "Table":
+        """Return the table with these features in `values`, and its other features in this role."""
         chosen = {column.name: column for column in features}
         columns = [
-            chosen.get(each.name)
-            or (replace(each, role="describes") if each.role == "feature" else each)
+            chosen.get(each.name) or (replace(each, role=role) if each.role == "feature" else each)
             for each in self.columns
         ]
         set_aside = {
