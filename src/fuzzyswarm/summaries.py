@@ -56,7 +56,18 @@ class AssignmentSummary(Reading, Fuzziness, Counts):
     pass
 
 
+class Card(TypedDict):
+    """What sets one cluster apart."""
+
+    name: str
+    #: Each has a "column", a "level" or None, and the mean or share as "value" and "overall".
+    traits: list[dict[str, Any]]
+    #: Its "conditions", and their "recall" and "precision" for the cluster.
+    rule: dict[str, Any] | None
+
+
 class ClusteringSummary(AssignmentSummary, Choices):
+    clusters: list[Card]
     balance: bool
     labels_shaped_fit: bool
     synthetic_rows: int

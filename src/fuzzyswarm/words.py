@@ -1,7 +1,9 @@
 """Phrases that the terminal, the page and the errors share."""
 
+import math
 import re
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from fuzzyswarm.summaries import Choices, ClusteringSummary, Reading
 
@@ -26,6 +28,10 @@ def short(name: object, most: int = 30) -> str:
     """Return a name on one line, cut in the middle, since names often differ only at an end."""
     text = " ".join(visible(name).split())
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def file_name(path: object) -> str:
+    return PurePath(str(path)).name or str(path)
 
 
 def counted(count: int, noun: str) -> str:
@@ -62,3 +68,22 @@ def fitted_words(summary: ClusteringSummary) -> list[str]:
     """Return the method's own fitted numbers."""
     numbers = (item for item in summary["fitted"].items() if isinstance(item[1], float))
     return [f"{name.replace('_', ' ')} = {value:.4g}" for name, value in numbers]
+
+
+def feature_words(summary: Reading) -> list[str]:
+    """Return the features' names. featureCounts names them by their files, whose folders go."""
+    return [file_name(name) if name.endswith(".bam") else name for name in summary["features"]]
+
+
+def number(value: float | None) -> str:
+    """Write a number to three significant digits, and a large one in full."""
+    if value is None or not math.isfinite(value):
+        return "–"
+    if value == 0 or 99.95 <= abs(value) < 1e9:
+        return f"{value:z,.0f}" if abs(value) >= 9999.5 else f"{value:z.0f}"  # it may be a year
+    return f"{value:#.3g}"
+
+
+def level_words(column: str, level: str) -> str:
+    """Return a column's level, or a survey's question and its answer."""
+    return f"{short(column, 120)}{'' if column.rstrip().endswith('?') else ':'} {short(level, 70)}"

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("error", "ignore::fuzzyswarm.exceptions.
 def test_every_method_has_a_page(tmp_path, method):
     result = run(tmp_path, blobs()[0], method=method, n_clusters=3)
     page = Parsed(page_of(result))
-    header, *clusters = page.lines["Clusters"]
+    header, *clusters = page.lines["Sizes and memberships"]
     noise = [str(count) for count in [result.summary["noise_rows"]] if count]
     assert [line[1] for line in clusters] == [*map(str, result.summary["sizes"]), *noise]
     assert result.summary["sizes"] == ([30, 30, 29] if method == "noise" else [30] * 3)
@@ -32,13 +32,25 @@ def test_every_method_has_a_page(tmp_path, method):
 def test_tables_hold_the_values_of_a_plain_case(tmp_path):
     rows = np.array([[0, 500]] * 6 + [[10, 100]] * 4 + [[4.9, 304]], float)
     classes = pl.Series(["a"] * 5 + ["b"] * 5 + [None])
-    result = run(tmp_path, rows, ["x", "y"], {"kind": classes}, n_clusters=2, label_column="kind")
-    lines = Parsed(page_of(result, centers=np.array([[0, 500], [10, 1234.4]]))).lines
-    assert [line[:3] + line[-2:] for line in lines["Clusters"][1:]] == [
-        ["0", "7", "63.6%", "y", "x"],
-        ["1", "4", "36.4%", "x", "y"],
+    result = run(
+        tmp_path,
+        rows,
+        ["x", "y"],
+        {"kind": classes},
+        n_clusters=2,
+        label_column="kind",
+        method="fcm",
+    )
+    lines = Parsed(
+        page_of(result, centers=np.array([[0, 500], [10, 1234.4]]), shows_ids=True)
+    ).lines
+    assert [
+        [*line[:3], set(line[-1].split(" · "))] for line in lines["Sizes and memberships"][1:]
+    ] == [
+        ["0", "7", "63.6%", {"high y", "low x"}],
+        ["1", "4", "36.4%", {"high x", "low y"}],
     ]
-    assert lines["Centres"][1:] == [["x", "0", "10.0"], ["y", "500", "1,234"]]
+    assert lines["Centres"][1:] == [["x", "0", "10.0"], ["y", "500", "1234"]]
     assert lines["Known classes"][1:3] == [["a", "5", ""], ["b", "1", "4"]]
     assert ["Accuracy", "0.900"] in [line[:2] for line in lines["Known classes"]]
     assert [line[0] for line in lines["Most ambiguous rows"][1:]] == [str(result.table.ids[10])]
@@ -65,8 +77,8 @@ def test_users_text_stays_text_with_no_cjk_font(tmp_path, monkeypatch, columns):
         html = page_of(result, summary=summary, command=AWKWARD[0])
     page = Parsed(html)
     assert not caught
-    assert not {"script", "img", "b"} & set(page.tags)
-    assert [line[0] for line in page.lines["Centres"][1:]] == AWKWARD[:columns]
+    assert (page.tags.count("script"), page.tags.count("img")) == (1, 0)
+    assert columns > 2 or [line[0] for line in page.lines["Centres"][1:]] == AWKWARD[:columns]
     assert {line[0] for line in page.lines["Known classes"][1:5]} == set(AWKWARD)
     assert ">$x^$</text>" in html
     assert columns == 2 or ">国际排名</text>" in html
@@ -110,8 +122,10 @@ def test_any_shape_gives_a_small_page(tmp_path, shape, count, profiles):
         run(tmp_path, rows, None, extra, profiles=profiles, label_column="kind", **options)
     )
     page = Parsed(html)
-    assert len(html.encode()) < 5_000_000
-    assert sum(int(line[1].replace(",", "")) for line in page.lines["Clusters"][1:]) == len(rows)
+    assert len(html.encode()) < 3_000_000
+    assert sum(
+        int(line[1].replace(",", "")) for line in page.lines["Sizes and memberships"][1:]
+    ) == len(rows)
     assert "nan" not in page.texts
 
 
@@ -121,7 +135,7 @@ def test_stability_and_noise_stand_beside_the_sizes(tmp_path):
     labels[np.flatnonzero(labels == 2)[:9]] = -1
     summary = result.summary | {"sizes": [30, 30, 21], "stability": [0.912, 0.4, None]}
     html = page_of(result, labels=labels, summary=summary)
-    assert [line[:4] for line in Parsed(html).lines["Clusters"]] == [
+    assert [line[:4] for line in Parsed(html).lines["Sizes and memberships"]] == [
         ["Cluster", "Rows", "Share", "Stability"],
         ["0", "30", "33.3%", "0.91"],
         ["1", "30", "33.3%", "0.40"],

@@ -1,7 +1,6 @@
 """A run's summary in words."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import PurePath
 
 from fuzzyswarm import words
 from fuzzyswarm.methods import METHODS
@@ -18,12 +17,17 @@ def describe_clustering(summary: ClusteringSummary) -> Iterator[str]:
     yield f"Found {counted(summary['n_clusters'], 'cluster')} with {title}"
     yield from aligned(_choices(summary))
     yield from aligned(_findings(summary, summary["stability"], summary["indices"]["silhouette"]))
+    names = [card["name"] for card in summary["clusters"]]
     if enrichment := summary.get("enrichment"):
         share = (
             f"{enrichment['matched_share']:.0%} of the {enrichment['genes']:,} genes are in a set"
         )
-        terms = [(f"Cluster {k}", listed(each)) for k, each in enumerate(enrichment["top_terms"])]
-        yield from aligned([("Gene sets", share), *terms])
+        yield from aligned([("Gene sets", share)])
+        names = [
+            "; ".join([name, *terms])
+            for name, terms in zip(names, enrichment["top_terms"], strict=True)
+        ]
+    yield from aligned((f"Cluster {k}", name) for k, name in enumerate(names[:_MOST_SIZES]))
 
 
 def describe_prediction(summary: AssignmentSummary) -> Iterator[str]:
@@ -43,15 +47,7 @@ def smote_rows(summary: ClusteringSummary | ComparisonSummary) -> int | None:
 
 
 def _reading(summary: Reading, synthetic_rows: int | None) -> Iterator[tuple[str, object]]:
-    yield (
-        "Features",
-        listed(
-            [
-                short(PurePath(name).name if name.endswith(".bam") else name)
-                for name in summary["features"]
-            ]
-        ),
-    )
+    yield "Features", listed([short(name) for name in words.feature_words(summary)])
     yield "Describing", listed(summary["described_by"])
     yield "Id", summary["id_column"]
     use = "used only to score"

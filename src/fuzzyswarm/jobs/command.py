@@ -4,6 +4,8 @@ import os
 import shlex
 from typing import Any
 
+from fuzzyswarm.words import file_name
+
 _FLAGS = {
     "n_clusters": "clusters",
     "id_column": "id",
@@ -12,6 +14,7 @@ _FLAGS = {
 }
 # These change no result, so they stay out of the command and of the files that show it.
 _IDLE = ("n_jobs", "verbose")
+_FILES = ("samples", "gene_sets", "like", "mask")
 
 
 def _words(name: str, value: Any) -> list[str]:
@@ -20,6 +23,8 @@ def _words(name: str, value: Any) -> list[str]:
         return [f"--{flag}"] if value else [f"--no-{name}"] * (name in ("header", "profiles"))
     if name == "n_clusters" and isinstance(value, tuple | list):
         value = f"{value[0]}:{value[1]}"
+    if name in _FILES:
+        value = file_name(value)
     values = value if isinstance(value, tuple | list) else [value]
     return [word for each in values for word in (f"--{flag}", str(each))]
 
@@ -27,8 +32,11 @@ def _words(name: str, value: Any) -> list[str]:
 def command_for(
     job: str, source: str | os.PathLike[str], options: dict[str, Any], parameters: dict[str, Any]
 ) -> str:
-    """Return the command, given a job's keyword arguments and its estimator's parameters."""
-    path = os.fspath(source)
+    """Return the command, given a job's keyword arguments and its estimator's parameters.
+
+    Files are named without their folders, since the command is shown in a page that is sent on.
+    """
+    path = file_name(source)
     words = ["fuzzyswarm", job, f"./{path}" if path.startswith("-") and path != "-" else path]
     for name, value in sorted(options.items()):
         words += [] if value is None else _words(name, value)

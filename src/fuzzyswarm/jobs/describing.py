@@ -1,6 +1,7 @@
 """Each cluster by its own rows, and a warning if something trivial explains the clusters."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -30,14 +31,36 @@ def _sums(labels: np.ndarray, values: np.ndarray, n_clusters: int) -> np.ndarray
     return sums
 
 
-def describe_clusters(blocks: Blocks, model: TableModel) -> pl.DataFrame:
-    """Return the lines of clusters.csv: means and medians of numbers, and shares of levels."""
+class Description(NamedTuple):
+    """The lines of clusters.csv, and evenly spaced rows of the columns that they describe."""
+
+    lines: pl.DataFrame
+    columns: list[Column]
+    values: np.ndarray
+    labels: np.ndarray
+
+
+def described_rows(
+    blocks: Blocks, model: TableModel, columns: list[Column]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield each block's clustered rows in these columns, and their clusters. Noise comes last."""
+    sentinels = model.sentinels([column.name for column in columns])
+    for table, _, reasons, labels in blocks.labelled("Describing"):
+        values = table.as_numbers(columns)
+        values = (
+            values if np.isnan(sentinels).all() else np.where(values == sentinels, np.nan, values)
+        )
+        values = values if len(labels) == len(values) else values[reasons == ""]
+        yield values, np.where(labels < 0, model.estimator.n_clusters_, labels).astype(np.intp)
+
+
+def describe_clusters(blocks: Blocks, model: TableModel) -> Description:
+    """Find each cluster's means and medians of numbers, and its shares of levels."""
     head, n_clusters = blocks.head, model.estimator.n_clusters_
     known = {column.name: column for column in head.columns}
     features = [known.get(name) or Column(name, "number", "feature") for name in head.features]
     others = [each for each in head.columns if each.role == "describes" and each.kind != "text"]
-    others = draw_sample(blocks, others)[0] if others else []
-    columns = features + others
+    columns = features + (draw_sample(blocks, others)[0] if others else [])
     numeric = [j for j, column in enumerate(columns) if column.kind in ("number", "date")]
     sums = np.zeros((2, n_clusters + 1, len(numeric)))
     counts = {
@@ -46,20 +69,16 @@ def describe_clusters(blocks: Blocks, model: TableModel) -> pl.DataFrame:
         if column.kind in ("category", "ordered")
     }
     step = 1 + blocks.are_temporary * (blocks.height * len(numeric) // _MEDIAN_CELLS)
-    kept = []
-    for table, _, reasons, labels in blocks.labelled("Describing"):
-        values = model.blanked(table.values)
-        values = np.column_stack([values, table.as_numbers(others)]) if others else values
-        values = values if len(labels) == len(values) else values[reasons == ""]
-        labels = np.where(labels < 0, n_clusters, labels).astype(np.intp)
+    kept, spaced, gap = [], [], sum(blocks.heights) // _ENOUGH_ROWS + 1
+    for values, labels in described_rows(blocks, model, columns):
+        spaced.append((values[::gap].copy(), labels[::gap]))
         numbers = values if not counts else values[:, numeric]
         sums += _sums(labels, numbers, n_clusters)
         kept.append((labels[::step], numbers[::step].copy() if step > 1 else numbers))
         for j, found in counts.items():
             known_cells = ~np.isnan(values[:, j])
-            places = (
-                values[known_cells, j].astype(np.intp) % found.shape[1]
-            )  # other levels come last
+            # Other levels come last.
+            places = values[known_cells, j].astype(np.intp) % found.shape[1]
             found += np.bincount(
                 labels[known_cells] * found.shape[1] + places, minlength=found.size
             ).reshape(found.shape)
@@ -94,7 +113,8 @@ def describe_clusters(blocks: Blocks, model: TableModel) -> pl.DataFrame:
             )
     empty = pl.DataFrame(schema=_SCHEMA)
     lines = pl.concat([empty, *map(pl.DataFrame, parts)], how="diagonal_relaxed")
-    return lines.sort("cluster", "place", maintain_order=True).drop("place").fill_nan(None)
+    lines = lines.sort("cluster", "place", maintain_order=True).drop("place").fill_nan(None)
+    return Description(lines, columns, *map(np.concatenate, zip(*spaced, strict=True)))
 
 
 def _medians(columns: np.ndarray) -> np.ndarray:

@@ -87,7 +87,8 @@ class FrameClustering:
     def _repr_html_(self) -> str:
         # A frame of its own keeps the page's styles out of the notebook.
         style = "width: 100%; height: 720px; border: 0; background: white"
-        return f'<iframe sandbox srcdoc="{html.escape(self.report)}" style="{style}"></iframe>'
+        page = html.escape(self.report)
+        return f'<iframe sandbox="allow-scripts" srcdoc="{page}" style="{style}"></iframe>'
 
 
 def cluster(

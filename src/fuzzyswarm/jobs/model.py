@@ -1,5 +1,6 @@
 """A preparation and an estimator, as one model of a table's own columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -62,12 +63,17 @@ class TableModel:
                 centers = step.inverse_transform(centers)
         return np.asarray(centers)
 
+    def sentinels(self, names: Sequence[str]) -> np.ndarray:
+        """Return the value, such as -999, that the fit took as missing in each column, or NaN."""
+        found: dict[str, float] = {}
+        for step in steps_of(self.preparation)[:1]:
+            if isinstance(step, Straightening):
+                found = dict(zip(self.template.features, step.sentinels_, strict=True))
+        return np.array([found.get(name, np.nan) for name in names])
+
     def blanked(self, values: np.ndarray) -> np.ndarray:
-        """Return a table's values with NaN for each sentinel, such as -999, that the fit found."""
-        step = steps_of(self.preparation)[0] if steps_of(self.preparation) else None
-        if not isinstance(step, Straightening) or np.isnan(step.sentinels_).all():
-            return values
-        return np.where(values == step.sentinels_, np.nan, values)
+        """Return a table's values with NaN for each sentinel."""
+        return np.where(values == self.sentinels(self.template.features), np.nan, values)
 
     def get_feature_names_out(self) -> Any:
         """Return the names of the prepared columns, if every step can give them."""

@@ -9,12 +9,13 @@ from scipy.spatial.distance import pdist
 
 from fuzzyswarm.caching import cached_property
 from fuzzyswarm.jobs.blocks import LabelledRows
+from fuzzyswarm.jobs.cards import profile_cards
 from fuzzyswarm.jobs.enrichment import enrich
 from fuzzyswarm.jobs.profiles import ProfileAnalysis
 from fuzzyswarm.jobs.result import Clustering
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.preprocessing.steps import steps_of
-from fuzzyswarm.summaries import ClusteringSummary
+from fuzzyswarm.summaries import Card, ClusteringSummary
 from fuzzyswarm.tables.expression import is_symbol_name
 from fuzzyswarm.tables.folder import Writer
 from fuzzyswarm.tables.results import TABLE_WRITERS, write_csv
@@ -63,6 +64,9 @@ class ProfileClustering(Clustering):
             yield profile_lines(
                 self.model, block.rows, block.labels, ids, symbols, self.analysis.record
             )
+
+    def _cards(self) -> list[Card]:
+        return profile_cards(self.model.cluster_centers_, self.analysis.record["columns"])
 
     def _page_parts(self) -> dict[str, Any]:
         symbols = None if self.blocks.are_temporary else self._symbols_of(self._sample)

@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,8 @@ from fuzzyswarm import metrics
 from fuzzyswarm.caching import cached_property
 from fuzzyswarm.estimators.records import plain
 from fuzzyswarm.jobs.blocks import Blocks, LabelledRows
-from fuzzyswarm.jobs.describing import describe_clusters
+from fuzzyswarm.jobs.cards import cards_of, distributions_of
+from fuzzyswarm.jobs.describing import Description, describe_clusters
 from fuzzyswarm.jobs.drift import own_distances
 from fuzzyswarm.jobs.model import TableModel
 from fuzzyswarm.jobs.refitting import Earlier
@@ -24,7 +25,7 @@ from fuzzyswarm.jobs.scores import count_pairs, known_classes, scores_of_pairs
 from fuzzyswarm.preprocessing import Scaling
 from fuzzyswarm.protocols import COMMON_FITTED
 from fuzzyswarm.search.profiles import CORE_MEMBERSHIP, are_core
-from fuzzyswarm.summaries import AssignmentSummary, ClusteringSummary, Counts, Reading
+from fuzzyswarm.summaries import AssignmentSummary, Card, ClusteringSummary, Counts, Reading
 from fuzzyswarm.tables import Table
 from fuzzyswarm.tables.folder import ResultFolder, Writer
 from fuzzyswarm.tables.results import TABLE_WRITERS, center_frame, membership_frame, write_csv
@@ -77,7 +78,7 @@ class Assignment:
         """Return the files that a run writes beside its summary."""
         if format not in TABLE_WRITERS:
             raise ValueError(f"--format takes csv or parquet, not {format!r}")
-        return [f"memberships.{format}", *[f"cores.{format}"] * profiles]
+        return [f"memberships.{format}", *[f"cores.{format}"] * profiles, "report.html"]
 
     @property
     def memberships(self) -> pl.DataFrame:
@@ -101,6 +102,14 @@ class Assignment:
             changes
         )
 
+    @property
+    def report(self) -> str:
+        """The page, as in report.html."""
+        from fuzzyswarm.report.prediction import prediction_page
+
+        names = (self.table_model.reference or {}).get("names")
+        return prediction_page(self.model, self.summary, names, self.drift_warnings)
+
     def writers(self) -> dict[str, Writer]:
         """Return, for each result file, the function that writes it."""
         return {name: self._writers()[name] for name in self.file_names(self.profiles, self.format)}
@@ -117,6 +126,7 @@ class Assignment:
         return {
             f"memberships.{self.format}": lambda file: write(file, self._all_memberships()),
             f"cores.{self.format}": lambda file: write(file, self._sorted_cores()),
+            "report.html": lambda file: file.write(self.report.encode(errors="replace")),
         }
 
     def _summarize(self) -> AssignmentSummary:
@@ -254,7 +264,6 @@ class Clustering(Assignment):
             "centers.csv",
             "clusters.csv",
             "model.json",
-            "report.html",
         ]
 
     @property
@@ -265,10 +274,17 @@ class Clustering(Assignment):
         names = self.table.features if model.has_own_units else list(model.get_feature_names_out())
         return center_frame(model.centers, names, levels)
 
-    @cached_property
+    @property
     def clusters(self) -> pl.DataFrame:
         """Each cluster's own rows: their means, medians and shares, as in clusters.csv."""
+        return self._description.lines
+
+    @cached_property
+    def _description(self) -> Description:
         return describe_clusters(self.blocks, self.table_model)
+
+    def _cards(self) -> list[Card]:
+        return cards_of(self.blocks, self.table_model, self._description)
 
     def finish(self, folder: ResultFolder | None) -> None:
         if self.blocks.are_temporary:
@@ -289,36 +305,29 @@ class Clustering(Assignment):
             centers=self.table_model.centers,
             names=list(self.table_model.get_feature_names_out()),
             averages=self.clusters,
-            summary=self._summary_of_sample() if "sample_rows" in self.summary else self.summary,
+            summary=self.summary,
+            shows_ids=self.report_ids,
             profiles=self.profiles,
             command=self.command,
             **self._page_parts(),
         )
 
-    def _page_parts(self) -> dict[str, Any]:
-        return {}
-
-    def _summary_of_sample(self) -> ClusteringSummary:
-        """Return the summary with the counts of the rows that the page draws."""
-        summary, sizes = cast(ClusteringSummary, dict(self.summary)), self._sizes(self.labels)
-        warning = (
-            f"The counts and plots below are of a random sample of {len(self.rows):,} rows. "
-            f"All {summary['rows_clustered']:,} were clustered and scored, and the clusters' "
-            f"full sizes are {listed([f'{size:,}' for size in summary['sizes']], 60)}."
+    def _named_model(self) -> TableModel:
+        """Return the model with its clusters' names, for the pages of later predictions."""
+        names = {"names": [card["name"] for card in self.summary["clusters"]]}
+        return replace(
+            self.table_model,
+            reference=self.table_model.reference and self.table_model.reference | names,
         )
-        summary["warnings"] = [*summary["warnings"], warning]
-        summary["sizes"], summary["rows_clustered"] = sizes.tolist(), len(self.rows)
-        if self.profiles:
-            cores = pl.concat(map(_core_rows, self._memberships_of(self._sample)))
-            summary["core_sizes"] = self._sizes(cores["cluster"].to_numpy()).tolist()
-        return summary
+
+    def _page_parts(self) -> dict[str, Any]:
+        return {"distributions": distributions_of(self._description, self.summary["clusters"])}
 
     def _writers(self) -> dict[str, Writer]:
         return super()._writers() | {
             "centers.csv": lambda file: write_csv(file, [self.centers]),
             "clusters.csv": lambda file: write_csv(file, [self.clusters]),
-            "model.json": lambda file: file.write(model_text(self.table_model).encode()),
-            "report.html": lambda file: file.write(self.report.encode(errors="replace")),
+            "model.json": lambda file: file.write(model_text(self._named_model()).encode()),
         }
 
     def _summarize(self) -> ClusteringSummary:
@@ -327,6 +336,7 @@ class Clustering(Assignment):
         fitted = {k: v for k, v in winner.get_fitted().items() if k not in COMMON_FITTED}
         summary: ClusteringSummary = {
             **super()._summarize(),
+            "clusters": self._cards(),
             "method": self.method,
             "seed": model.random_state,
             "rival_counts": model.rival_counts_,
@@ -346,7 +356,7 @@ class Clustering(Assignment):
         if winner is not model:
             summary["method_reason"], summary["candidates"] = model.reason_, model.candidates_
         if len(self.rows) < summary["rows_clustered"]:
-            note = f"The indices and the report use a random sample of {len(self.rows):,} rows."
+            note = f"The indices and the plots use a random sample of {len(self.rows):,} rows."
             summary["notes"], summary["sample_rows"] = [*summary["notes"], note], len(self.rows)
         return summary
 

@@ -1,14 +1,13 @@
 """The page for one clustering."""
 
 from functools import partial
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fuzzyswarm.estimators.stability import HIGHLY_STABLE, UNSTABLE
-from fuzzyswarm.report import facts, heat, tables
+from fuzzyswarm.report import facts, heat, overview, rivals, tables
 from fuzzyswarm.report.curves import plot_convergence, plot_search, plot_selection
 from fuzzyswarm.report.expression import Profiles, profile_lines
 from fuzzyswarm.report.page import Block, Code, Plot, Row, Section, Text, render_page
@@ -16,18 +15,16 @@ from fuzzyswarm.report.profile_sections import profile_sections
 from fuzzyswarm.report.rows import (
     MembershipStatistics,
     membership_statistics,
-    sample_size,
 )
-from fuzzyswarm.report.scatter import plot_clusters
-from fuzzyswarm.report.style import number
 from fuzzyswarm.summaries import ClusteringSummary
-from fuzzyswarm.words import counted
+from fuzzyswarm.words import counted, file_name, number
 
 # These bound the page's size, whatever the table's.
 _MOST_HEAT_CELLS = 6000
 _MOST_CLASSES = 60
 #: With more clusters, a heat map has no room for a number in each cell.
 _MOST_WIDE_COLUMNS = 19
+_LEVEL = 0.01  # an objective that moves by a smaller share draws a level line
 
 
 def cluster_page(
@@ -45,6 +42,8 @@ def cluster_page(
     enrichment: pl.DataFrame | None = None,
     names: list[str] | None = None,
     averages: pl.DataFrame | None = None,
+    distributions: dict[str, Any] | None = None,
+    shows_ids: bool = False,
 ) -> str:
     """Return the report of a clustering as one self-contained HTML page.
 
@@ -74,65 +73,59 @@ def cluster_page(
         The names of the columns of `rows`, if they are not the summary's features.
     averages : polars.DataFrame, optional
         As in clusters.csv.
+    distributions : dict, optional
+        For some columns, each cluster's "quantiles", or its "shares" of the "levels".
+    shows_ids : bool, default=False
+        Whether the page may hold the rows' ids. With `profiles` it always does.
     """
-    read, n_features = facts.run_facts(summary), len(summary["features"])
-    has_own_columns = names in (None, summary["features"])
-    summary = summary | {"features": names or summary["features"]}  # type: ignore[assignment]
+    read, colors = facts.run_facts(summary), overview.colors_of(model)
+    has_own_columns = names in (None, summary["features"]) and not profiles
+    names = names or summary["features"]
     sums, n_clusters = membership_statistics(model, rows, labels), len(centers)
-    # Standardised rows are read against their own mean of 0, as their profiles are drawn.
-    gaps = model.cluster_centers_ if summary["scale"] == "rows" else heat.deviations(model, rows)
-    shapes = []
+    top, shapes, shown_ids = overview.cards(summary, colors), [], None
+    if profiles or shows_ids:
+        shown_ids = ids if symbols is None else symbols.fill_null(ids)
+        top += overview.search(model, rows, labels, shown_ids, "gene" if profiles else "row")
     if profiles:
         lines = profile_lines(model, rows, labels, ids, symbols, summary["profiles"])
         shapes = profile_sections(Profiles(lines, summary), enrichment)
+    picture = overview.picture(model, rows, labels, names, shown_ids, summary["rows_clustered"])
+    ambiguous = (
+        [] if shown_ids is None else _ambiguous(model, rows, sums.ambiguous, shown_ids, classes)
+    )
+    details: dict[str, list[Block]] = {
+        "Sizes and memberships": _sizes(model, summary, sums),
+        "Averages": [] if averages is None or profiles else _averages(averages, summary),
+        "Centres": _centers(model, rows, np.asarray(centers), summary) if has_own_columns else [],
+        "Overlap": _overlap(sums.overlap) if n_clusters > 1 else [],
+        "Most ambiguous rows": ambiguous,
+        "What was read and decided": [read],
+        "The count and the fit": _curves(model),
+        "Validity indices": [facts.measures_table(summary["indices"], facts.INDICES)],
+        "Repeat this run": [Text("Run this in the file's folder."), Code(command)]
+        if command
+        else [],
+    }
+    is_crowded = n_clusters > _MOST_WIDE_COLUMNS and not profiles  # its cards fill several screens
     sections = [
-        Section("What was read and decided", [read]),
-        Section("Clusters", [_scatter(model, rows, summary), *_sizes(model, summary, sums, gaps)]),
+        Section("", [picture, *top] if is_crowded else top),
         *shapes,
-        Section(
-            "Averages",
-            [] if averages is None or profiles else _averages(averages, summary),
-        ),
-        Section("Centres", _centers(np.asarray(centers), gaps, summary) if has_own_columns else []),
+        Section("How the clusters lie", [] if is_crowded else [picture]),
+        Section("What tells them apart", overview.distributions(distributions or {}, colors)),
         Section("Known classes", _classes(classes, labels, summary)),
-        Section("Overlap", _overlap(sums.overlap) if n_clusters > 1 else []),
-        Section("Most ambiguous rows", _ambiguous(model, rows, sums.ambiguous, ids, classes)),
-        Section("The count and the fit", [Row(_curves(model))]),
-        Section("Validity indices", [facts.measures_table(summary["indices"], facts.INDICES)]),
-        Section("Repeat this run", [Code(command)] if command else []),
+        Section(
+            "Other answers", rivals.other_answers(summary, rows, labels, colors, bool(command))
+        ),
+        *(Section(title, blocks, is_folded=True) for title, blocks in details.items()),
     ]
-    shape = f"{counted(len(rows), 'row')} and {counted(n_features, 'feature')}"
+    title = f"{counted(n_clusters, 'cluster')} in {file_name(summary['input'])}"
     return render_page(
-        f"{counted(n_clusters, 'cluster')} in {PurePath(summary['input']).name}",
-        sections,
-        subtitle=f"{shape}, clustered by {facts.method_title(summary)}",
-        alerts=summary["warnings"],
+        title, sections, subtitle=overview.finding(summary), alerts=summary["warnings"]
     )
 
 
-def _scatter(model: Any, rows: np.ndarray, summary: ClusteringSummary) -> Plot:
-    total, n_features = rows.shape
-    which = "The rows" if total <= sample_size(n_features) else f"A sample of the {total:,} rows"
-    if n_features > 2:
-        where = "on the top two principal components. Clusters that overlap here may lie apart in "
-        where += "other directions"
-    else:
-        where = "as they were clustered, " + ("after" if summary["scale"] != "none" else "with no")
-        where += " scaling"
-    caption = f"{which}, {where}. The paler a row, the lower its membership in its cluster."
-    if hasattr(model, "predict_sets"):
-        caption += " Filled rows are in a core, and hollow ones in a boundary."
-    draw = partial(plot_clusters, model, rows, names=summary["features"])
-    return Plot(draw, caption, size=(8.4, 5.4), margins=(0.8, 0.5, 0.15, 0.3))
-
-
-def _sizes(
-    model: Any, summary: ClusteringSummary, sums: MembershipStatistics, gaps: np.ndarray
-) -> list[Block]:
-    notes = [
-        "A membership runs from 0 to 1, and each row counts in the cluster where it has most. "
-        "“High in” and “Low in” name the features in which a centre is furthest from the mean."
-    ]
+def _sizes(model: Any, summary: ClusteringSummary, sums: MembershipStatistics) -> list[Block]:
+    notes = ["A membership runs from 0 to 1, and each row counts in the cluster where it has most."]
     if summary.get("stability") is not None:
         notes.append(
             "Stability is a cluster's mean Jaccard overlap with its best match in fits to "
@@ -144,7 +137,7 @@ def _sizes(
             "A core row surely belongs to its cluster. A boundary row may belong to several, and "
             "counts in the boundary of each."
         )
-    return [tables.cluster_table(model, summary, sums, gaps), *map(Text, notes)]
+    return [tables.cluster_table(model, summary, sums), *map(Text, notes)]
 
 
 def _averages(lines: pl.DataFrame, summary: ClusteringSummary) -> list[Block]:
@@ -179,7 +172,11 @@ def _averages(lines: pl.DataFrame, summary: ClusteringSummary) -> list[Block]:
     )
 
 
-def _centers(centers: np.ndarray, gaps: np.ndarray, summary: ClusteringSummary) -> list[Block]:
+def _centers(
+    model: Any, rows: np.ndarray, centers: np.ndarray, summary: ClusteringSummary
+) -> list[Block]:
+    # Standardised rows are read against their own mean of 0.
+    gaps = model.cluster_centers_ if summary["scale"] == "rows" else heat.deviations(model, rows)
     n_clusters, n_features = centers.shape
     features = heat.telling_features(gaps, min(heat.MOST_FEATURES, _MOST_HEAT_CELLS // n_clusters))
     grid = heat.center_map(gaps, summary["features"], features)
@@ -256,11 +253,12 @@ def _curves(model: Any) -> list[Block]:
     if getattr(model, "search_history_", None) is not None:
         caption = "The best that the swarm had found after each step. Lower is better."
         plots.append(Plot(partial(plot_search, model), caption))
-    caption = (
-        f"The last run took {counted(model.n_iter_, 'update')}. Any search for a start came before "
-        "it and is not drawn, so the curve may be short or level."
-    )
     history = model.objective_history_
-    if history[-1] - history.min() > 1e-6 * abs(history[-1]):
-        caption += " It can rise, because this fit's updates do not simply minimise it."
-    return [*plots, Plot(partial(plot_convergence, model), caption)]
+    if np.ptp(history) > _LEVEL * abs(history[-1]):
+        caption = (
+            f"The last run's {counted(model.n_iter_, 'update')}, after any search for a start."
+        )
+        if history[-1] - history.min() > 1e-6 * abs(history[-1]):
+            caption += " It can rise, because this fit's updates do not simply minimise it."
+        plots.append(Plot(partial(plot_convergence, model), caption))
+    return [Row(plots)] if plots else []

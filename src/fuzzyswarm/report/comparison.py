@@ -22,9 +22,8 @@ from fuzzyswarm.report.page import (
     render_page,
 )
 from fuzzyswarm.report.scatter import plot_clusters
-from fuzzyswarm.report.style import number
 from fuzzyswarm.summaries import ComparisonSummary
-from fuzzyswarm.words import counted
+from fuzzyswarm.words import counted, number
 
 _UNPAIRED = {name: name.upper() for name in ("ari", "ami", "nmi", "fmi")}
 _PAIRED = {name: name.capitalize() for name in ("accuracy", "precision", "recall", "f1")}
@@ -56,13 +55,13 @@ def comparison_page(
     """
     ran = [line for line in summary["methods"] if not line["reason"]]
     sections = [
-        Section("What was read and decided", [_facts(summary)]),
         Section("Agreement with the known classes", _scores(ran, summary)),
         Section("Internal indices and cost", _indices(ran)),
         Section("Methods", [_methods(summary["methods"])]),
         Section("Clusters", _scatters(ran, fits, summary)),
-        Section("Convergence", _curves(curves)),
-        Section("Repeat this comparison", [Code(command)] if command else []),
+        Section("Convergence", _curves(curves), is_folded=True),
+        Section("What was read and decided", [_facts(summary)], is_folded=True),
+        Section("Repeat this comparison", [Code(command)] if command else [], is_folded=True),
     ]
     return render_page(
         f"{counted(len(ran), 'method')} on {PurePath(summary['input']).name}",

@@ -105,17 +105,19 @@ def values_of(lines: pl.DataFrame) -> np.ndarray:
 
 def _draw_trend(ax: Axes, profiles: Profiles, cluster: int, width: float) -> None:
     center, is_one = profiles.centers[cluster], len(profiles.conditions) == 1
-    for place, (name, own) in enumerate(profiles.conditions.items()):
+    for place, own in enumerate(profiles.conditions.values()):
         color = "black" if is_one else style.PALETTE[place % len(style.PALETTE)]
         ax.plot(profiles.times[own], center[own], color="white", linewidth=2 * width)
-        dots = {"marker": "o", "markersize": 1.6 * width} if len(own) <= 12 else {}
-        ax.plot(profiles.times[own], center[own], color=color, linewidth=width, gid=name, **dots)  # type: ignore[arg-type]
+        dots: Any = {"marker": "o", "markersize": 1.6 * width} if len(own) <= 12 else {}
+        ax.plot(
+            profiles.times[own], center[own], color=color, linewidth=width, label="centre", **dots
+        )  # type: ignore[arg-type]
 
 
 def draw_key(ax: Axes, profiles: Profiles, **where: Any) -> None:
     """Name the conditions' lines, if there are several."""
     if len(profiles.conditions) > 1:
-        lines = [line for line in ax.lines if line.get_gid() is not None]
+        lines = [line for line in ax.lines if line.get_label() == "centre"]
         legend = ax.legend(lines, [""] * len(lines), frameon=False, fontsize="small", **where)
         for text, name in zip(legend.get_texts(), profiles.conditions, strict=True):
             text.set(text=short(name), **style.as_typed())
@@ -176,7 +178,13 @@ def draw_heat_map(ax: Axes, profiles: Profiles, marked: Sequence[str] = ()) -> N
         core, chosen = profiles.core(cluster), profiles.lines.filter(is_marked, cluster=cluster)
         core = core.gather_every(len(core) * count // _MOST_HEAT_LINES + 1)
         core = pl.concat([core.filter(~is_marked), chosen]).sort("membership", descending=True)
-        heat = ax.inset_axes((left, bottom, width, height), xticks=[], yticks=[], frameon=False)
+        heat = ax.inset_axes(
+            (left, bottom, width, height),
+            xticks=[],
+            yticks=[],
+            frameon=False,
+            gid=f"cluster-{cluster}",
+        )
         values = values_of(core) if len(core) else np.full((1, len(profiles.columns)), np.nan)
         image = heat.imshow(
             values, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest"
@@ -199,7 +207,12 @@ def draw_heat_map(ax: Axes, profiles: Profiles, marked: Sequence[str] = ()) -> N
             heat.annotate(
                 short(core["name"][place], 14), (-0.5, place), arrowprops=line, **spot, **words
             )  # type: ignore[arg-type]
-        trend = ax.inset_axes((left + width + 0.015, bottom, 0.13, height), xticks=[], yticks=[])
+        trend = ax.inset_axes(
+            (left + width + 0.015, bottom, 0.13, height),
+            xticks=[],
+            yticks=[],
+            gid=f"cluster-{cluster}",
+        )
         trend.spines[:].set(visible=True, color="#bbbbbb")
         _draw_trend(trend, profiles, cluster, 1.1)
         trend.margins(0.06, 0.15)

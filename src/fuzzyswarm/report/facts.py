@@ -6,9 +6,8 @@ from typing import Any
 from fuzzyswarm import words
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.report.page import Facts, Table
-from fuzzyswarm.report.style import number
-from fuzzyswarm.summaries import ClusteringSummary, ComparisonSummary
-from fuzzyswarm.words import counted, short
+from fuzzyswarm.summaries import ClusteringSummary
+from fuzzyswarm.words import counted, number, short
 
 INDICES = {
     "silhouette": ("Silhouette", "Near 1 for well-parted clusters, and near 0 for none"),
@@ -44,12 +43,12 @@ def method_title(summary: ClusteringSummary) -> str:
     return METHODS[summary["method"]].title
 
 
-def facts_of(summary: ClusteringSummary | ComparisonSummary, decisions: dict[str, Any]) -> Facts:
+def facts_of(summary: Any, decisions: dict[str, Any]) -> Facts:
     """Return what was read and then these decisions, less whatever does not apply."""
-    features, unused = summary["features"], summary["columns_set_aside"]
+    features, unused = words.feature_words(summary), summary["columns_set_aside"]
     rows_aside = [f"{count:,} ({why})" for why, count in summary["rows_set_aside"].items()]
     facts = {
-        "Input": summary["input"],
+        "Input": words.file_name(summary["input"]),
         "Rows": f"{summary['rows']:,} read, {summary['rows_clustered']:,} clustered",
         "Rows set aside": ", ".join(rows_aside),
         "Features": f"{len(features):,}: {_listed(features)}",
@@ -60,7 +59,7 @@ def facts_of(summary: ClusteringSummary | ComparisonSummary, decisions: dict[str
         "Missing cells": summary["missing_cells"] and f"{summary['missing_cells']:,}",
         "Notes": "; ".join(summary["notes"]),
         "Scaling": words.scaling_words(summary),
-        "SMOTE": summary["labels_shaped_fit"]
+        "SMOTE": summary.get("labels_shaped_fit")
         and f"{counted(summary['synthetic_rows'], 'synthetic row')} joined the fit",
     }
     return Facts({name: fact for name, fact in (facts | decisions).items() if fact})

@@ -1,14 +1,18 @@
 """A self-contained page: a title, warnings, and sections of text, tables and figures.
 
-Every string is escaped as it enters the page, and the page holds no script.
+Every string is escaped as it enters the page. Its one script holds no data, and the page is
+complete without it.
 """
 
+import base64
+import hashlib
 import io
+import json
 import re
 import threading
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
@@ -91,6 +95,46 @@ class Table:
     lines: Sequence[Sequence[object]]
     words: Sequence[int] = ()
     is_heat_map: bool = False
+    #: The cluster that each line is about, or for a heat map each column after the first.
+    clusters: Sequence[object] = ()
+
+
+@dataclass
+class Card:
+    """One cluster at a glance. Each line has a name, the cluster's figure and the overall one."""
+
+    cluster: int
+    color: str
+    name: str
+    size: str
+    lines: Sequence[tuple[str, str, str]] = ()
+    note: str = ""
+
+
+@dataclass
+class Cards:
+    """Cards side by side, each at least `width` pixels wide."""
+
+    cards: Sequence[Card]
+    width: int = 250
+
+
+@dataclass
+class Bars:
+    """A line of spans for each cluster. A span has a start and an end in 0..1, and a style."""
+
+    title: str
+    lines: Sequence[Sequence[tuple[float, float, str]]]
+    #: Words under the lines, each with a colour or "".
+    key: Sequence[tuple[str, str]]
+
+
+@dataclass
+class Search:
+    """A box that finds a row's cluster and membership by its name."""
+
+    label: str
+    rows: Sequence[Sequence[object]]
 
 
 @dataclass
@@ -106,6 +150,11 @@ class Plot:
     title: str = ""
     size: tuple[float, float] = (4.8, 3.0)
     margins: tuple[float, float, float, float] = (0.85, 0.5, 0.15, 0.3)
+    #: The cluster that the whole figure is about.
+    cluster: int | None = None
+    #: For each cluster whose points `draw` groups under the gid "cluster-k", their memberships and
+    #: names in the order of drawing. `draw` may fill it.
+    points: dict[int, list[tuple[float, str]]] = field(default_factory=dict)
 
 
 @dataclass
@@ -115,7 +164,7 @@ class Row:
     blocks: Sequence["Block"]
 
 
-Block = Text | Code | Facts | Scale | Table | Plot | Row
+Block = Text | Code | Facts | Scale | Table | Plot | Row | Cards | Bars | Search
 
 
 @dataclass
@@ -124,6 +173,7 @@ class Section:
 
     title: str
     blocks: Sequence[Block]
+    is_folded: bool = False
 
 
 def _axes_for(plot: Plot) -> tuple[Figure, Axes]:
@@ -141,9 +191,12 @@ def _svg(plot: Plot, number: int) -> Markup:
     unstamped = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     FigureCanvasSVG(figure).print_svg(file, metadata=unstamped)
     svg = file.getvalue()
-    svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+    svg = re.sub(r'<g id="cluster-(\d+)"', r'<g data-cluster="\1"', svg[svg.index("<svg") :])
+    svg = re.sub(r'<g id="[^"]*"', "<g", svg)
     # A hundredth of a point is finer than a screen or a printer shows.
-    svg = re.sub(r'<path d="[^"]*"', lambda path: re.sub(r"(\.\d\d)\d+", r"\1", path[0]), svg)
+    svg = re.sub(
+        r'<path d="[^"]*"|<use [^>]*', lambda path: re.sub(r"(\.\d\d)\d+", r"\1", path[0]), svg
+    )
     return Markup(svg)  # Matplotlib has escaped the text in it.
 
 
@@ -159,6 +212,10 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    script = files(__package__).joinpath("page.js").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    environment.globals.update(script=Markup(script), script_hash=digest)
+    environment.filters["data"] = lambda value: json.dumps(value, separators=(",", ":"))
     environment.globals["kind"] = lambda block: type(block).__name__
     return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
 

@@ -43,7 +43,7 @@ def _panels(profiles: Profiles) -> list[Block]:
 
     left, below = (0.4, 0.5) if profiles.has_times else room_for_names(profiles.labels)
     size, margins = (max(3.05, 2.2 + left), 1.6 + below), (left, below, 0.1, 0.05)
-    plots = [Plot(partial(draw, j), "", profiles.title(j), size, margins) for j in range(count)]
+    plots = [Plot(partial(draw, j), "", profiles.title(j), size, margins, j) for j in range(count)]
     note = f"Thin lines are up to {lines} core rows, and a thick line is the cluster's centre."
     if count < len(profiles.centers):
         note += f" These are the first {count} of {len(profiles.centers):,} clusters."
@@ -68,4 +68,7 @@ def _terms(enrichment: pl.DataFrame, profiles: Profiles) -> list[Block]:
         for cluster, name, overlap, _, fdr, genes in found.rows()
     ]
     header = "Cluster", "Gene set", "Genes", "FDR", "Among them"
-    return [Text(note), *[Table(header, lines, words=[1, 4])] * bool(lines)]
+    return [
+        Text(note),
+        *[Table(header, lines, words=[1, 4], clusters=found["cluster"].to_list())] * bool(lines),
+    ]

@@ -49,13 +49,18 @@ class Shown(NamedTuple):
     strengths: np.ndarray
     #: Whether each row is in no lower set, for a method that has sets.
     boundary: np.ndarray | None
+    #: Their positions among all the rows.
+    positions: np.ndarray
+
+    def only(self, index: np.ndarray) -> "Shown":
+        return Shown._make(None if part is None else part[index] for part in self)
 
 
-def shown_rows(model: Any, rows: Any) -> Shown:
+def shown_rows(model: Any, rows: Any, most: int = SAMPLE_ROWS, labels: Any = None) -> Shown:
     """Return a random sample, with a few rows of each cluster however small it is."""
     order = _shuffled(len(rows))
-    labels = np.asarray(model.predict(rows))[order]
-    chosen = np.arange(len(order)) < sample_size(np.shape(rows)[1])
+    labels = np.asarray(model.predict(rows) if labels is None else labels)[order]
+    chosen = np.arange(len(order)) < min(sample_size(np.shape(rows)[1]), most)
     found = np.bincount(labels[chosen] + 1, minlength=len(model.cluster_centers_) + 1)[1:]
     for cluster in np.flatnonzero(found < _LEAST_SHOWN):
         chosen[np.flatnonzero(labels == cluster)[:_LEAST_SHOWN]] = True
@@ -66,6 +71,7 @@ def shown_rows(model: Any, rows: Any) -> Shown:
         labels[chosen],
         model.predict_proba(sample).max(axis=1) if is_fuzzy else np.ones(len(sample)),
         ~model.predict_sets(sample)[0].any(axis=1) if has_sets else None,
+        order[chosen],
     )
 
 
@@ -74,8 +80,9 @@ class MembershipStatistics(NamedTuple):
 
     #: UᵀU with each column divided by its sum (Futschik and Carlisle's overlap, as in Mfuzz).
     overlap: np.ndarray
-    #: For each cluster, the sum of its own rows' memberships.
+    #: For each cluster, the sum of its own rows' memberships, and their number.
     strengths: np.ndarray
+    sizes: np.ndarray
     #: For each cluster, the size of its lower set and of its boundary, for a method with sets.
     sets: np.ndarray | None
     #: The rows whose top two memberships are closest, closest first. Noise is left out.
@@ -106,5 +113,9 @@ def membership_statistics(model: Any, rows: Any, labels: np.ndarray) -> Membersh
     ambiguous = close[np.argsort(leads[close], kind="stable")[:most]]
     totals = products.sum(axis=0)
     return MembershipStatistics(
-        products / np.where(totals > 0, totals, 1), strengths, sets, ambiguous
+        products / np.where(totals > 0, totals, 1),
+        strengths,
+        np.bincount(labels + 1, minlength=n_clusters + 1)[1:],
+        sets,
+        ambiguous,
     )

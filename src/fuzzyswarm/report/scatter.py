@@ -20,6 +20,8 @@ _MOST_NUMBERED = 100  # more labels would hide the rows
 #: A centre's label takes this share of the plot's width and height, for each point of font size.
 _LABEL_SHARE = (0.0042, 0.0052)
 _FAR = 20  # times the distance that holds 95% of the rows, so only wild rows are left out
+_MOST_COMPONENTS = 50  # among more, Fisher's axes would part any labels
+_WIDENING = 0.3  # of the mean variance within clusters
 _FAINTEST = 0.2  # a paler point is lost on white
 
 
@@ -41,6 +43,7 @@ class Plane(NamedTuple):
 
 
 def plane_of(rows: Any, names: Sequence[str]) -> Plane:
+    """Return the top two principal components, or up to two named columns as they are."""
     values = plain_sample(rows)
     values = np.where(np.isnan(values), column_means(values), values)
     middle = np.median(values, axis=0)
@@ -65,23 +68,63 @@ def _shades(color: str, strengths: np.ndarray, weakest: float) -> np.ndarray:
     return np.asarray(1 - depth[:, None] * (1 - np.array(to_rgb(color))))
 
 
+def parting_plane(model: Any, shown: Shown, values: np.ndarray) -> np.ndarray:
+    """Return the rows on the two axes that best part their clusters: Fisher's, or a graph's own.
+
+    Two clusters have one such axis, so the other is that of the most spread within them.
+    """
+    _, labels, sizes = np.unique(shown.labels, return_inverse=True, return_counts=True)
+    gaps = values - values.mean(axis=0)
+    gaps /= np.abs(gaps).max() or 1
+    if gaps.shape[1] > _MOST_COMPONENTS:
+        gaps = gaps @ randomized_svd(gaps, min(_MOST_COMPONENTS, len(gaps)), random_state=0)[2].T
+
+    def within(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        means = np.eye(len(sizes))[labels].T @ points / sizes[:, None]
+        return means, points - means[labels]
+
+    residuals = within(gaps)[1]
+    if hasattr(getattr(model, "estimator_", model), "landmarks_"):
+        parted = np.asarray(model.transform(shown.values))
+    else:
+        scatter, axes = np.linalg.eigh(residuals.T @ residuals)
+        # Widened, or a category that a cluster holds whole would draw that cluster as a dot.
+        parted = gaps @ (axes / np.sqrt(np.maximum(scatter, 0) + _WIDENING * (scatter.mean() or 1)))
+    means = within(parted)[0]
+    # Near pairs of clusters count most, since far ones stay apart on almost any plane.
+    first, second = np.triu_indices(min(len(means), _MOST_NUMBERED), 1)
+    steps = means[first] - means[second]
+    steps /= np.maximum(np.linalg.norm(steps, axis=1, keepdims=True), 1e-100) ** 1.5
+    axes = np.linalg.eigh(steps.T @ steps)[1].T[::-1][: min(len(sizes) - 1, 2)]
+    spread = gaps @ np.linalg.eigh(residuals.T @ residuals)[1][:, :-3:-1]
+    return np.hstack([parted @ axes.T, spread, np.zeros((len(gaps), 1))])[:, :2]
+
+
 def _draw_rows(
-    ax: Axes, points: np.ndarray, shown: Shown, places: np.ndarray, weakest: float
-) -> None:
-    size = float(np.clip(6000 / max(len(points), 1), 7, 26))
-    common: dict[str, Any] = {"s": size, "rasterized": len(points) > _MOST_VECTOR_POINTS}
+    ax: Axes, points: np.ndarray, shown: Shown, places: np.ndarray, weakest: float, is_live: bool
+) -> dict[int, np.ndarray]:
+    """Return each group's rows in the order of drawing. If `is_live`, a group is one cluster."""
+    size = float(np.clip(6000 / max(len(points), 1), 9, 26))
+    common: dict[str, Any] = {
+        "s": size,
+        "rasterized": len(points) > _MOST_VECTOR_POINTS and not is_live,
+    }
     if (noise := shown.labels < 0).any():
         ax.scatter(*points[noise].T, color=style.GREY, marker="x", linewidths=0.6, **common)
-    for place in np.unique(places):
-        own = np.flatnonzero((places[shown.labels] == place) & ~noise)
-        own = own[np.argsort(shown.strengths[own], kind="stable")]
+    groups, drawn = shown.labels if is_live else places[shown.labels], {}
+    for group in np.unique(groups[~noise]).tolist():
+        own = np.flatnonzero((groups == group) & ~noise)
+        own = drawn[group] = own[np.argsort(shown.strengths[own], kind="stable")]
+        place = places[group] if is_live else group
         color = style.PALETTE[place]
         faces = _shades(color, shown.strengths[own], weakest)
         if shown.boundary is not None:
             faces[shown.boundary[own]] = 1
         width = 0.6 if shown.boundary is not None else size / 60
         paint: dict[str, Any] = {"facecolors": faces, "edgecolors": color, "linewidths": width}
+        paint["gid"] = f"cluster-{group}" if is_live else None
         ax.scatter(points[own, 0], points[own, 1], marker=_MARKERS[place], **paint, **common)
+    return drawn
 
 
 def _spots_apart(points: np.ndarray, room: np.ndarray) -> np.ndarray:
@@ -160,28 +203,60 @@ def plot_clusters(
     Axes
     """
     model, rows, known_names, _ = unwrap(model, rows)
-    centers, names = (
-        np.asarray(model.cluster_centers_),
-        style.feature_names(model, names, known_names),
-    )
-    shown, plane = shown_rows(model, rows), plane_of(rows, names)
+    names = style.feature_names(model, names, known_names)
+    ax = style.axes_or_new(ax)
+    draw_clusters(ax, model, rows, shown_rows(model, rows), names, legend=legend)
+    return ax
+
+
+def draw_clusters(
+    ax: Axes,
+    model: Any,
+    rows: Any,
+    shown: Shown,
+    names: Sequence[str],
+    *,
+    legend: bool = True,
+    for_page: bool = False,
+) -> dict[int, Shown]:
+    """Draw the shown rows. `for_page` takes the parting plane, and returns each cluster's rows."""
+    centers = np.asarray(model.cluster_centers_)
+    is_parted = for_page and len(names) > 2
+    plane = plane_of(rows, names[:0] if is_parted else names)
     values = np.where(np.isnan(shown.values), centers[shown.labels], shown.values)
     inside = plane.holds(values)
-    shown = Shown._make(None if part is None else part[inside] for part in shown)
-    points, center_points = plane.place(values[inside]), plane.place(centers)
+    shown, is_drawn = shown.only(inside), plane.holds(centers)
+    if is_parted:
+        points, titles = parting_plane(model, shown, values[inside]), ["", ""]
+        ax.set(xticks=[], yticks=[])
+    else:
+        points, center_points, titles = (
+            plane.place(values[inside]),
+            plane.place(centers),
+            plane.titles,
+        )
+        ax.locator_params(nbins=6)
     if len(names) == 1:
         points[:, 1], center_points[:, 1] = shown.strengths, 1.04
+    elif for_page:  # a ring's centre lies outside it, so each number goes on a row
+        is_drawn = np.isin(np.arange(len(centers)), shown.labels)
+        center_points = np.array([_middle(points[shown.labels == k]) for k in range(len(centers))])
 
-    ax, places = style.axes_or_new(ax), style.palette_places(centers)
-    weakest = 1 / len(centers) if len(centers) > 1 else 0
-    _draw_rows(ax, points, shown, places, weakest)
-    _draw_centers(ax, center_points, plane.holds(centers), places)
+    places, weakest = style.palette_places(centers), 1 / len(centers) if len(centers) > 1 else 0
+    is_live = for_page and len(centers) <= _MOST_NUMBERED
+    drawn = _draw_rows(ax, points, shown, places, weakest, is_live)
+    _draw_centers(ax, center_points, is_drawn, places)
     if legend:
         _draw_key(ax, shown, weakest)
     if not inside.all():
         note = f"Not drawn: {counted((~inside).sum(), 'far row')}"
         ax.text(0.99, 0.01, note, transform=ax.transAxes, ha="right", va="bottom", size="small")
-    ax.set_xlabel(plane.titles[0], **style.as_typed())
-    ax.set_ylabel([*plane.titles, "Membership"][1], **style.as_typed())
-    ax.locator_params(nbins=6)
-    return ax
+    ax.set_xlabel(titles[0], **style.as_typed())
+    ax.set_ylabel([*titles, "Membership"][1], **style.as_typed())
+    return {cluster: shown.only(own) for cluster, own in drawn.items()} if is_live else {}
+
+
+def _middle(points: np.ndarray) -> np.ndarray:
+    if not len(points):
+        return np.zeros(2)
+    return np.asarray(points[((points - np.median(points, axis=0)) ** 2).sum(axis=1).argmin()])

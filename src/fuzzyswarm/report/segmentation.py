@@ -13,7 +13,7 @@ from fuzzyswarm.images.words import statements
 from fuzzyswarm.report import page, style
 from fuzzyswarm.report.curves import plot_selection
 from fuzzyswarm.summaries import SegmentationSummary
-from fuzzyswarm.words import counted
+from fuzzyswarm.words import counted, number
 
 _LARGE, _SMALL = 640, 240  # pixels along a picture's longer side
 _MOST_MAPS = 24  # each map is an image in the page, so this bounds its size
@@ -30,11 +30,13 @@ def segmentation_page(
     if found.model.selection_ is not None:
         search = [page.Plot(partial(plot_selection, found.model), "The score of each count tried")]
     sections = [
-        page.Section("What was read and decided", [page.Facts(statements(summary))]),
         page.Section("Clusters", [*_pictures(original, found, colors), _table(summary, colors)]),
         page.Section("Memberships", _maps(found)),
-        page.Section("The count", search),
-        page.Section("Repeat this run", [page.Code(command)]),
+        page.Section("The count", search, is_folded=True),
+        page.Section(
+            "What was read and decided", [page.Facts(statements(summary))], is_folded=True
+        ),
+        page.Section("Repeat this run", [page.Code(command)], is_folded=True),
     ]
     title = f"{counted(summary['n_clusters'], 'cluster')} in {Path(summary['input']).name}"
     return page.render_page(title, sections, alerts=summary["warnings"])
@@ -85,7 +87,7 @@ def _table(summary: SegmentationSummary, colors: list[str]) -> page.Table:
             page.Cell(str(cluster), dot=colors[cluster]),
             f"{size:,}",
             page.Cell(f"{size / total:.1%}", bar=size / total),
-            *map(style.number, summary["centers"][cluster][:_MOST_CHANNELS]),
+            *map(number, summary["centers"][cluster][:_MOST_CHANNELS]),
         ]
         for cluster, size in enumerate(summary["sizes"])
     ]

@@ -86,10 +86,3 @@ def feature_names(model: Any, names: Sequence[str] | None, known: Any) -> Sequen
     if len(names) != n_features:
         raise ValueError(f"There are {len(names)} names, but the model has {n_features} features.")
     return list(names)
-
-
-def number(value: float | None) -> str:
-    """Write a number to three significant digits, and a large one in full."""
-    if value is None or not math.isfinite(value):
-        return "–"
-    return f"{value:z,.0f}" if value == 0 or 99.95 <= abs(value) < 1e9 else f"{value:#.3g}"

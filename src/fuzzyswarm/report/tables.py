@@ -14,8 +14,6 @@ from fuzzyswarm.report.style import GREY, PALETTE, palette_places
 from fuzzyswarm.summaries import ClusteringSummary
 from fuzzyswarm.words import short
 
-NOTABLE_DEVIATION = 0.25  # in standard deviations; a smaller gap is not worth naming
-_MOST_NAMED = 3  # the names that fit in a cell
 _MOST_PAIRS = 10  # a table that fits beside the heat map
 
 
@@ -34,23 +32,21 @@ def heat_table(heat: HeatMap, texts: Sequence[Sequence[str]], corner: str) -> Ta
         ]
         for i, name in enumerate(heat.names)
     ]
-    return Table([corner, *heat.clusters], lines, is_heat_map=True)
+    return Table(
+        [corner, *heat.clusters],
+        lines,
+        is_heat_map=True,
+        clusters=[k for k in heat.clusters if isinstance(k, int)],
+    )
 
 
 def scale_of(heat: HeatMap) -> Scale:
     return Scale(heat.meaning, heat.colors, *map("{:g}".format, heat.limits))
 
 
-def _highest(gaps: np.ndarray, names: Sequence[str]) -> str:
-    top = np.argsort(-gaps, kind="stable")[:_MOST_NAMED]
-    return ", ".join(short(names[j], 32) for j in top if gaps[j] >= NOTABLE_DEVIATION) or "–"
-
-
-def cluster_table(
-    model: Any, summary: ClusteringSummary, sums: MembershipStatistics, gaps: np.ndarray
-) -> Table:
-    """Return a line for each cluster: its size, how sure it is and what sets it apart."""
-    sizes, total, names = summary["sizes"], summary["rows_clustered"], summary["features"]
+def cluster_table(model: Any, summary: ClusteringSummary, sums: MembershipStatistics) -> Table:
+    """Return a line for each cluster: its size, and how sure it is."""
+    sizes, total = summary["sizes"], summary["rows_clustered"]
     places, largest = palette_places(model.cluster_centers_), max(*sizes, 1)
     columns: dict[str, list[Any]] = {
         "Cluster": [Cell(str(j), dot=PALETTE[place]) for j, place in enumerate(places)],
@@ -61,19 +57,18 @@ def cluster_table(
         columns["Stability"] = ["–" if s is None else f"{s:.2f}" for s in summary["stability"]]
     columns["Mean membership"] = [
         f"{strength / size:.2f}" if size else "–"
-        for strength, size in zip(sums.strengths, sizes, strict=True)
+        for strength, size in zip(sums.strengths, sums.sizes, strict=True)
     ]
     if "core_sizes" in summary:
-        columns["Above 0.5"] = [f"{size:,}" for size in summary["core_sizes"]]
+        columns["In the core"] = [f"{size:,}" for size in summary["core_sizes"]]
     if sums.sets is not None:
         columns["Core"], columns["Boundary"] = ([f"{n:,}" for n in part] for part in sums.sets)
-    columns["High in"] = [_highest(gap, names) for gap in gaps]
-    columns["Low in"] = [_highest(-gap, names) for gap in gaps]
+    columns["Name"] = [card["name"] for card in summary["clusters"]]
     lines: list[Sequence[object]] = list(zip(*columns.values(), strict=True))
     if noise := total - sum(sizes):
         share = Cell(f"{noise / total:.1%}", bar=min(noise / largest, 1))
         lines.append([Cell("noise", dot=GREY), f"{noise:,}", share, *[""] * (len(columns) - 3)])
-    return Table(list(columns), lines, words=[len(columns) - 2, len(columns) - 1])
+    return Table(list(columns), lines, words=[len(columns) - 1], clusters=range(len(sizes)))
 
 
 def pair_table(overlap: np.ndarray) -> Table:

@@ -38,8 +38,9 @@ def _directions(X: Array) -> Array:
 
 
 def own_correlations(X: Array, centers: Array, labels: Array) -> Array:
-    """Return each row's correlation with its centre. A missing cell counts as the row's mean."""
-    return np.asarray(np.einsum("ij,ij->i", _directions(X), _directions(centers)[labels]))
+    """Return each row's correlation with its centre, over the cells that it has."""
+    own = np.where(np.isnan(X), np.nan, centers[labels])
+    return np.asarray(np.einsum("ij,ij->i", _directions(X), _directions(own)))
 
 
 def are_core(
@@ -71,7 +72,8 @@ def core_correlation(
             near = sample.fit_roughly(
                 sample.seed(sample.distinct(len(centers)), fixed_generator()), m
             ).state
-        found.append((_directions(sample.X) @ _directions(near).T).max(axis=1))
+        labels = (_directions(sample.X) @ _directions(near).T).argmax(axis=1)
+        found.append(own_correlations(sample.X, near, labels))
     return _quantile_by_chance(np.concatenate(found), is_tested)
 
 
