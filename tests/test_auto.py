@@ -134,3 +134,8 @@ def test_it_is_the_default_unless_a_setting_belongs_to_fcm(tmp_path):
     assert_array_equal(load_model(tmp_path / "model.json").predict(RINGS), result.labels)
     for options in ({"m": 2}, {"parameters": {"balance": True}}):
         assert type(cluster(RINGS, 2, **options).model) is FuzzyCMeans
+
+
+def test_the_command_also_tries_coordinates_in_their_own_units(shared_data):
+    with np.load(shared_data / "shapes" / "sipu_jain.npz") as table:
+        assert ari(np.atleast_2d(table["y"])[0], cluster(table["X"], 2).labels) == 1

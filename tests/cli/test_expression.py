@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 from fuzzyswarm import cluster_file, predict_file
 from fuzzyswarm.cli import app
 from fuzzyswarm.preprocessing.expression import Replicates, size_factors
-from fuzzyswarm.tables.samples import design_from_names, times_of
+from fuzzyswarm.tables.samples import design_from_names, design_from_sheet, times_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::fuzzyswarm.exceptions.FitWarning")
 
@@ -123,6 +123,12 @@ def test_a_sheet_places_samples_by_name(plain):
     assert "odd (knockout)" in notes
     with pytest.raises(ValueError, match=r"s\.csv: --time: there is no column 'day'"):
         cluster_file("coded.csv", samples="s.csv", time="day")
+
+
+def test_a_sheet_may_have_a_title_and_conditions_in_any_letter_case():
+    Path("s.csv").write_text("My samples,,\nid,day,line\na,0,wt\nb,0,WT\nc,2,wt\n")
+    groups = design_from_sheet("s.csv", list("abc"), "day", "line").groups
+    assert [(each.name, each.samples) for each in groups] == [("wt 0", ["a", "b"]), ("wt 2", ["c"])]
 
 
 def test_times_are_ordered_in_one_unit():

@@ -1,6 +1,6 @@
 """Choosing the method and the count with no labels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, replace
 from typing import Any, ClassVar, Self, cast
 
@@ -30,6 +30,7 @@ from fuzzyswarm.search.starts import search_start
 _MOST_PASSES = 20  # of a mixture over all rows, which only refine what its sample has shown
 _NORMAL_FREEDOM = 200.0  # at which Student's t is as good as normal
 _LEAST_PIECES = 24  # fine clusters, among which one of a hundredth of the rows gets its own
+_ALIKE = 1.2  # columns that were stretched within this factor of each other kept their neighbours
 _PASSED_ON = ("init", "max_iter", "tol", "accelerate", "balance", "random_state", "n_jobs")
 
 
@@ -45,6 +46,9 @@ class AutoFCM(FuzzyClusterer):
     ----------
     standardize : bool, default=True
         Standardise the columns, unless their deviations are within a factor of three.
+    divisors : array of shape (n_features,), optional
+        What the columns have been divided by already. Up to three may be coordinates, so a graph
+        is also tried in their first units.
 
     Attributes
     ----------
@@ -72,6 +76,7 @@ class AutoFCM(FuzzyClusterer):
 
     _: KW_ONLY
     standardize: bool = True
+    divisors: Sequence[float] | None = None
 
     _constraints: ClassVar = {"standardize": constraints.FLAG}
     _needs_sample = True
@@ -157,10 +162,19 @@ class AutoFCM(FuzzyClusterer):
         seen = views.seen_through(view, few)
         fine = seen.fit_roughly(seen.seed(seen.distinct(n_fine), rng), 1 + (m - 1) / 2).state
         most = judging.most_counts(selection) if selection else len(centers)
-        candidates = Candidates(problem, few, view, fine, most)
+        candidates = Candidates(problem, few, view, fine, most, self._first_units(view))
         if selection and len((selection := candidates.select(selection)).centers) != len(centers):
             centers = search_start(points, selection.centers, m, True)
         return candidates.choose(centers), centers, selection
+
+    def _first_units(self, view: Projection | None) -> list[Projection | None]:
+        """Return the view of the columns before any scaling, if they have been scaled."""
+        if self.divisors is None:
+            return [None] if view else []
+        if np.shape(self.divisors) != (self.n_features_in_,) or not np.min(self.divisors) > 0:
+            raise ValueError("divisors must hold a number above 0 for each column.")
+        first = Projection(np.zeros(self.n_features_in_), np.array(self.divisors, np.float64))
+        return [first] if np.max(self.divisors) > _ALIKE * np.min(self.divisors) else []
 
     def _finish(self, problem: Problem, choice: Choice, m: Any) -> list[FitWarning]:
         """Carry the winner on over all rows."""

@@ -16,7 +16,7 @@ from fuzzyswarm.preprocessing.projection import Projection
 from fuzzyswarm.preprocessing.views import scaled_by, seen_through
 from fuzzyswarm.search import judging
 from fuzzyswarm.search.counts import Selection, scaled_falling
-from fuzzyswarm.search.graph import Graph, Neighbors, dense_graph, graphs_of, is_flat
+from fuzzyswarm.search.graph import Neighbors, dense_graph, graphs_of, is_flat
 from fuzzyswarm.search.merging import merge
 from fuzzyswarm.search.sample import Sample, fcm
 
@@ -69,11 +69,18 @@ def _shared_normal(scatter: Scatter, members: Array, floor: float) -> dict[str, 
 class Candidates:
     """Fits each method to one sample, as seen through `view`, for any count up to `most`.
 
-    `fine` are the centres of several times as many clusters as are likely.
+    `fine` are the centres of several times as many clusters as are likely. In few columns, a
+    graph is also tried in the `others` views.
     """
 
     def __init__(
-        self, problem: Problem, rows: Sample, view: Projection | None, fine: Array, most: int
+        self,
+        problem: Problem,
+        rows: Sample,
+        view: Projection | None,
+        fine: Array,
+        most: int,
+        others: list[Projection | None],
     ) -> None:
         self._problem, self._rows, self._view = problem, rows, view
         self._points = seen_through(view, rows)
@@ -85,9 +92,9 @@ class Candidates:
             self.graphs.append(
                 dense_graph(Neighbors(seen_through(self._views[-1], rows), 30), most)
             )
-        elif view:  # coordinates may share a unit, though their spreads differ
-            self._views.append(None)
-            self.graphs.append(Graph(Neighbors(rows, 10), 10, most))
+        for other in others if is_flat(rows) else ():
+            self._views.append(other)
+            self.graphs.append(graphs_of(seen_through(other, rows), most)[0])
         self._pieces = np.unique(self._round(fine).labels, return_inverse=True)[1]
         self._levels = merge(scatter_by_label(self._points, self._pieces), rows.shape[0])
         self._has_levels = judging.has_levels(rows)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import get_tags
 
-from fuzzyswarm.estimators import cluster_stability
+from fuzzyswarm.estimators import AutoFCM, cluster_stability
 from fuzzyswarm.estimators.diagnostics import structure_warnings
 from fuzzyswarm.exceptions import FitWarning
 from fuzzyswarm.jobs.command import command_for
@@ -197,6 +197,9 @@ def cluster_file(
             is_positive = get_tags(model).input_tags.positive_only
             how = {"is_automatic": is_automatic, "is_positive": is_positive}
             prepared = fit_preparation(blocks, scaling, template=reading["like"], **how)
+        if isinstance(model, AutoFCM):
+            is_only_scaled = is_automatic and prepared.preparation is scaling
+            model.divisors = scaling.spread_.tolist() if is_only_scaled else None
         blocks.head.notes.extend(prepared.notes)
         blocks.prepare(prepared.preparation, needs_every_column=True)
         selection = (

@@ -11,6 +11,7 @@ from fuzzyswarm.metrics.inputs import as_matrix
 
 _LEAST_ROWS = 20  # among fewer, a tail cannot be told from a cluster
 _LEAST_VALUES = 8  # a column of fewer distinct values is a code or a scale, with no tail
+_LEAST_AMOUNTS = 20  # distinct values. A count or a grey level with fewer has no long tail
 # The ordinary range leaves out this many cells at each end, or this share of them if that is more.
 _TAIL_CELLS, _TAIL_SHARE = 3, 0.015
 _FENCE = 2.0  # ordinary ranges: 11 deviations of a normal column, and 12 of an exponential one
@@ -47,7 +48,7 @@ def _skewness(values: np.ndarray) -> float:
 def _log_unit(values: np.ndarray) -> float:
     """Return the u for which ln(1 + x / u) straightens sorted amounts, or NaN if they need none."""
     low, high = _ordinary_range(values)
-    if low < 0 or high <= 0:
+    if low < 0 or high <= 0 or np.count_nonzero(np.diff(values)) < _LEAST_AMOUNTS:
         return np.nan
     inner = np.clip(values, 0, high + _FENCE * (high - low))
     first, middle, last = np.quantile(inner[inner > 0], [0.1, 0.5, 0.9])

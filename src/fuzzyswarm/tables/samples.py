@@ -20,7 +20,7 @@ _UNITS = {
     "y": "y|yrs?|years?",
     "": "|x|t|tp|time|timepoint|zt|ct",
 }
-_TIME = re.compile(r"([a-z]*)[ _.]?(-?\d+(?:[.,]\d+)?) ?([a-z']*)")
+_TIME = re.compile(r"([a-z]*)[ _.]?(-?\d+(?:[.,]\d+)?(?:e[-+]\d+)?) ?([a-z']*)")
 _BEFORE = re.compile(r"pre|before|baseline|untreated|control|ctrl|mock")
 _REPLICATE = re.compile(r"(?i)(.+?)(?:[ ._-]+(?:rep(?:licate)?|r)?[ ._]?|(?<=[a-z]))(\d{1,2})")
 _MOST_REPLICATES = 12  # more numbers in a row are rather times or patients
@@ -89,6 +89,12 @@ def short_names(names: list[str]) -> list[str]:
 
 def _design(places: dict[str, tuple[str, str]], notes: list[str]) -> Design:
     """Group samples by their condition and their time's label, in the order of time."""
+    spelt: dict[str, str] = {}  # "WT" and "wt" are one condition
+
+    def first(word: str) -> str:
+        return spelt.setdefault(word.lower().rstrip("."), word)
+
+    places = {name: (first(condition), first(label)) for name, (condition, label) in places.items()}
     times, unit = times_of([label for _, label in places.values()])
     if lost := [
         f"{name} ({label})" for name, (_, label) in places.items() if times and label not in times
@@ -142,16 +148,20 @@ def _key(name: str) -> str:
     return re.sub(r"^x(?=\d)|[\W_]", "", name.lower())
 
 
-def _read_sheet(path: str) -> dict[str, list[str]]:
+def _read_sheet(path: str, heading: str) -> dict[str, list[str]]:
+    """Return a sheet's columns. Its header is the first line with this heading, after any title."""
     grid = grid_of(load_bytes(path), None, None, None)
     width = len(grid.typed) if grid.typed is not None else len(grid.cells) // max(grid.height, 1)
-    columns = [grid.column(j).str.strip_chars().fill_null("").to_list() for j in range(width)]
+    cells = (grid.column(j).str.normalize("NFKC").str.strip_chars() for j in range(width))
+    columns = [column.fill_null("").to_list() for column in cells]
     if grid.names:
         return dict(zip(grid.names, columns, strict=False))
-    names = [column[0] for column in columns]
-    if grid.height > 1 and grid.widths[0] == grid.widths[1] - 1:  # R leaves row names unnamed
-        names = ["", *names[:-1]]
-    return {name: column[1:] for name, column in zip(names, columns, strict=True)}
+    lines = enumerate(zip(*columns, strict=True))
+    top = next((i for i, line in lines if heading.lower() in map(str.lower, line)), 0)
+    names = [column[top] for column in columns]
+    if grid.height > top + 1 and grid.widths[top] == grid.widths[top + 1] - 1:
+        names = ["", *names[:-1]]  # R leaves row names unnamed
+    return {name: column[top + 1 :] for name, column in zip(names, columns, strict=True)}
 
 
 def design_from_sheet(
@@ -159,7 +169,7 @@ def design_from_sheet(
 ) -> Design:
     """Place each sample by the line of a sample sheet that names it, in any column."""
     with naming_file(os.fspath(path)):
-        sheet = _read_sheet(os.fspath(path))
+        sheet = _read_sheet(os.fspath(path), time or condition or "")
         spelt = {name.lower(): name for name in sheet} | {name: name for name in sheet}
         for flag, name in (("--time", time), ("--condition", condition)):
             if name is not None and name not in spelt and name.lower() not in spelt:
