@@ -38,7 +38,9 @@ def table():
 
 def expected_failures(estimator):
     reason = "a random start draws other rows from a table with repeats"
-    failures = {"check_sample_weight_equivalence_on_dense_data": reason}
+    failures = {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
     if get_tags(estimator).input_tags.positive_only:
         failures["check_clustering"] = "the check passes negative values, whatever the tags say"
     return failures

@@ -144,14 +144,14 @@ class LocalBackend(Backend):
 
 
 class ConvertedBackend(ChunkedBackend):
-    """An array too large to copy, such as a mapped file of integers, converted chunk by chunk."""
+    """A matrix too large to copy, such as a sparse or mapped one, converted chunk by chunk."""
 
     def __init__(
         self, X: Array, weights: Array | None, threads: int, convert: Callable[[Array], Array]
     ) -> None:
         self._X, self.weights, self._threads, self._convert = X, weights, threads, convert
         first = convert(X[:1])
-        self.shape, self.dtype = (len(X), first.shape[1]), first.dtype
+        self.shape, self.dtype = (X.shape[0], first.shape[1]), first.dtype
 
     def _chunks(self) -> Iterator[tuple[int, LocalBackend]]:
         size = _CHUNK_CELLS // self._X.shape[1] + 1

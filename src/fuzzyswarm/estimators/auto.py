@@ -46,6 +46,9 @@ class AutoFCM(FuzzyClusterer):
     ----------
     standardize : bool, default=True
         Standardise the columns, unless their deviations are within a factor of three.
+    round_only : bool, default=False
+        Choose only the count and m, for FCM. It suits the components of text or of single cells,
+        which a mixture parts by their spread.
     divisors : array of shape (n_features,), optional
         What the columns have been divided by already. Up to three may be coordinates, so a graph
         is also tried in their first units.
@@ -76,9 +79,10 @@ class AutoFCM(FuzzyClusterer):
 
     _: KW_ONLY
     standardize: bool = True
+    round_only: bool = False
     divisors: Sequence[float] | None = None
 
-    _constraints: ClassVar = {"standardize": constraints.FLAG}
+    _constraints: ClassVar = {"standardize": constraints.FLAG, "round_only": constraints.FLAG}
     _needs_sample = True
     _takes_float32 = False  # as the mixtures do not
 
@@ -135,8 +139,11 @@ class AutoFCM(FuzzyClusterer):
         choice, centers, selection = self._choose(replace(problem, points=points), view)
         m = self.m
         if choice.winner.method == "fcm":  # which needs no reducing
-            choice = choice._replace(winner=choice.winner._replace(view=scaling))
-            m = _calibrated(views.seen_through(scaling, sample), points, centers, choice.covariance)
+            whole = views.seen_through(scaling, sample)
+            m = _calibrated(whole, points, centers, choice.covariance)
+            # The other components lengthen every distance alike, which softens as a higher m does.
+            graded = 1 + (choice.graded_m - 1) * (points.radius / (whole.radius or 1)) ** 2
+            choice = choice._replace(winner=choice.winner._replace(view=scaling), graded_m=graded)
         fixed = replace(problem, low=len(centers), high=len(centers), selects_n_clusters=False)
         warnings = self._finish(fixed, choice, m)
         self.__dict__.update({f"{k}_": v for k, v in counts.attributes_of(selection).items()})
@@ -165,7 +172,7 @@ class AutoFCM(FuzzyClusterer):
         candidates = Candidates(problem, few, view, fine, most, self._first_units(view))
         if selection and len((selection := candidates.select(selection)).centers) != len(centers):
             centers = search_start(points, selection.centers, m, True)
-        return candidates.choose(centers), centers, selection
+        return candidates.choose(centers, self.round_only), centers, selection
 
     def _first_units(self, view: Projection | None) -> list[Projection | None]:
         """Return the view of the columns before any scaling, if they have been scaled."""
@@ -190,11 +197,17 @@ class AutoFCM(FuzzyClusterer):
         if method == "graph":
             warnings = winner._finish(inner, found, problem.high)
         elif method == "gg":
+            winner.temperature = choice.temperature
             warnings = _finish_mixture(winner, inner, found)
         else:
             warnings = winner._fit(inner)
             if m != self.m:
                 winner.m_reason_ = "so that a membership is about the chance of being right"
+            if choice.graded_m > winner.m_:
+                winner.m_reason_ = (
+                    f"as graded as the methods' agreement; the centres used {winner.m_:.3g}"
+                )
+                winner.m_ = choice.graded_m
 
         names = *COMMON_FITTED, "n_clusters", "labels", "objective_history"
         self.__dict__.update({f"{name}_": getattr(winner, f"{name}_") for name in names})

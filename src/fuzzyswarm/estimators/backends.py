@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 from sklearn.utils.validation import check_is_fitted
 
 from fuzzyswarm.engine import cuda
@@ -19,6 +20,7 @@ from fuzzyswarm.estimators.inputs import as_array, as_weights
 from fuzzyswarm.metrics.inputs import as_matrix
 
 _FREELY_COPIED_CELLS = 1 << 24
+_MOST_SPARSE_CELLS = 10**9  # of which a pass takes some seconds
 # The first tasks of Dask's shuffles and joins, after which it promises no order of rows. They are
 # known by name, since an array that was made from a frame keeps only the frame's tasks.
 _SHUFFLE_TASK = re.compile(r"zpartd-|(shuffle|hash-join)-transfer-|(group|inter)-.*(shuffle|join)-")
@@ -74,6 +76,23 @@ def _dask_array(estimator: Any, X: Any, reset: bool) -> Any:
     return X
 
 
+def _as_csr(estimator: Any, X: Any, reset: bool) -> Any:
+    if X.ndim != 2 or estimator.device == "cuda":
+        raise ValueError("A sparse X needs rows and columns, and is clustered on the CPU.")
+    if reset and X.shape[0] * X.shape[1] > _MOST_SPARSE_CELLS:
+        raise ValueError(
+            f"A sparse X may have {_MOST_SPARSE_CELLS:,} cells, zeros included, since each pass "
+            "visits them all. Use fuzzyswarm.cluster, which reduces its columns first."
+        )
+    X = csr_array(X)
+    as_array(estimator, X[:1].toarray(), reset)
+    return X
+
+
+def _dense(block: Any, dtype: Any) -> Array:
+    return np.asarray(block.toarray(), dtype)
+
+
 def _in_fixed_order(X: Any, array: Any, weights: Any) -> tuple[Any, Any]:
     """Run a shuffle once and keep its rows, so that a position means one row and its weight."""
     if weights is None or isinstance(weights, Real):
@@ -127,6 +146,8 @@ def as_backend(
     elif uses_gpu and cuda.is_on_gpu(X):
         array = cuda.as_cupy(X)
         as_array(estimator, (array[:1] if array.ndim else array).get(), reset)
+    elif issparse(X):
+        array = _as_csr(estimator, X, reset)
     elif _is_large_array(X):
         array = np.asarray(X)
         as_array(estimator, array[:1], reset)
@@ -143,6 +164,8 @@ def as_backend(
     def typical() -> Array:
         if not reset:
             return np.asarray(estimator.cluster_centers_)
+        if issparse(array):
+            return np.append(array.data[:: array.nnz // 4096 + 1], 0)
         return np.asarray(
             array[:64] if _is_dask(X) else cuda.on_host(array[:: len(array) // 64 + 1])
         )
@@ -169,6 +192,8 @@ def as_backend(
         metric = getattr(estimator, "metric", None)
         method = type(estimator).__name__ + (f" with the {metric} metric" if metric else "")
         backend = CudaBackend(array, weights, method, cuda.exporter_for(X))
+    elif issparse(array):
+        backend = ConvertedBackend(array, weights, threads, partial(_dense, dtype=dtype))
     elif array.dtype != dtype and _is_large_array(X):
         backend = ConvertedBackend(array, weights, threads, partial(np.asarray, dtype=dtype))
     else:

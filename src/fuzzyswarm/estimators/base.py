@@ -124,7 +124,7 @@ class FuzzyClusterer(
 
         Parameters
         ----------
-        X : array or data frame of shape (n_samples, n_features)
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
             NaN marks a missing cell.
         y : ignored
         sample_weight : array of shape (n_samples,), optional
@@ -327,7 +327,7 @@ class FuzzyClusterer(
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", *["float32"] * self._takes_float32]
         return tags
 

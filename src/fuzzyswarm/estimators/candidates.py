@@ -10,7 +10,13 @@ from fuzzyswarm.engine.covariance import Mahalanobis, Scatter
 from fuzzyswarm.engine.layout import Array, Model
 from fuzzyswarm.engine.solver_state import Stop
 from fuzzyswarm.estimators.covariances import CovarianceUpdate, scatter_by_label, shrunk
-from fuzzyswarm.estimators.elliptic import SHRINKAGE, GathGeva, Mixture, mixture_parameters
+from fuzzyswarm.estimators.elliptic import (
+    SHRINKAGE,
+    GathGeva,
+    Mixture,
+    mixture_parameters,
+    tempered,
+)
 from fuzzyswarm.estimators.problem import Problem, Solution
 from fuzzyswarm.preprocessing.projection import Projection
 from fuzzyswarm.preprocessing.views import scaled_by, seen_through
@@ -26,6 +32,9 @@ _MIXTURE_STEPS = 30  # after which few labels change, even where its clusters ov
 # Adjusted Rand indices above which partitions differ only along their borders. The border of
 # normal clusters is known, so there FCM must come closer.
 _SAME, _SAME_AS_NORMAL = 0.9, 0.99
+_MANY_COLUMNS = 20  # among fewer, a mixture's posteriors are about right
+_TEMPERATURES = 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0, 16.0
+_GRADED_MS = 1.01, 1.03, 1.05, 1.08, 1.12, 1.17, 1.25, 1.35, 1.5
 # A graph always cuts fewer of its own links, so it must cut so many times fewer to win. In many
 # columns, and in clusters that are known to be normal, most of its gain comes from following noise.
 _FLAT_GAIN, _NORMAL_GAIN, _GAIN = 1.5, 2, 4.5
@@ -53,6 +62,9 @@ class Choice(NamedTuple):
     table: list[dict[str, Any]]
     #: The covariance that the clusters share, if they are normal.
     covariance: Array | None = None
+    #: What softens a mixture's memberships, or FCM's, without changing a label.
+    temperature: float = 1.0
+    graded_m: float = 1.0
 
 
 def _normals(covariance: Array, members: Array) -> dict[str, Array]:
@@ -118,7 +130,7 @@ class Candidates:
         icl = np.array([self._levels[count].icl for count in scores["n_clusters"]])
         return Selection(selection.found, scores | {"icl": icl, "score": scaled_falling(icl)})
 
-    def choose(self, centers: Array) -> Choice:
+    def choose(self, centers: Array, round_only: bool) -> Choice:
         """Return the best candidate with as many clusters as FCM's `centers`."""
         count, found = len(centers), [self._round(centers)]
         for view, graph in zip(self._views, self.graphs, strict=True):
@@ -137,6 +149,8 @@ class Candidates:
         best, reason = self._best(found, agreement, cuts, normal)
         if best and pairs[0, best] > (_SAME_AS_NORMAL if found[best] is normal else _SAME):
             best, reason = 0, "the more flexible methods find the same clusters"
+        if round_only:
+            best, reason = 0, "round clusters suit an embedding's components"
         table = [
             {"method": each.method, "n_clusters": count, "chosen": place == best}
             | {"agreement": agreement[place], "ari_with_chosen": pairs[place, best]}
@@ -144,7 +158,20 @@ class Candidates:
             | {"sizes": sorted(np.bincount(each.labels, self._rows.weights).round(), reverse=True)}
             for place, each in enumerate(found)
         ]
-        return Choice(found[best], reason, table, _covariance(normal) if normal else None)
+        if normal:
+            return Choice(found[best], reason, table, _covariance(normal))
+        choice, winner = Choice(found[best], reason, table), found[best]
+        if self._points.shape[1] < _MANY_COLUMNS or winner.method == "graph":
+            return choice
+        # Among many columns, slight misfits add up to memberships of nearly 0 or 1.
+        if winner.method == "fcm":
+            fits = {m: (fcm(self._points.shape[1], m), centers) for m in _GRADED_MS}
+            return choice._replace(graded_m=_most_like_votes(self._points, fits, winner, found))
+        model, state, *_ = winner.found.fit
+        fits = {each: tempered(model, state, each) for each in _TEMPERATURES}
+        return choice._replace(
+            temperature=_most_like_votes(winner.found.backend, fits, winner, found)
+        )
 
     def _best(
         self, found: list[Candidate], agreement: Array, cuts: Array, normal: Candidate | None
@@ -218,6 +245,24 @@ class Candidates:
         cost = points.score(model, model.pack(centers, parameters)).objective / points.total_weight
         saved = n_features * (n_features + 1) / 2 + len(centers) - 2
         return cost - saved * math.log(n_samples) / (2 * n_samples)
+
+
+def _most_like_votes(
+    points: Sample,
+    fits: dict[float, tuple[Model, Array]],
+    winner: Candidate,
+    found: list[Candidate],
+) -> float:
+    """Return the setting whose memberships best foretell where the candidates put each row."""
+    rows, count = np.arange(len(winner.labels)), len(found[0].found)
+    votes = np.zeros((len(rows), count))
+    for each in found:
+        shared = np.zeros((count, count))
+        np.add.at(shared, (each.labels, winner.labels), 1)
+        votes[rows, shared.argmax(axis=1)[each.labels]] += 1 / len(found)
+    return min(
+        fits, key=lambda key: ((points.evaluate(*fits[key], "memberships")[0] - votes) ** 2).sum()
+    )
 
 
 def _covariance(normal: Candidate) -> Array:

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 
-from fuzzyswarm.engine.backend import Fit, Update
+from fuzzyswarm.engine.backend import Backend, Fit, Update
 from fuzzyswarm.engine.compiling import portable
 from fuzzyswarm.engine.covariance import Mahalanobis, Scatter
 from fuzzyswarm.engine.layout import (
@@ -28,6 +28,7 @@ from fuzzyswarm.engine.rules import (
 )
 from fuzzyswarm.engine.solver_state import Stop
 from fuzzyswarm.estimators import constraints
+from fuzzyswarm.estimators.backends import as_backend
 from fuzzyswarm.estimators.base import FuzzyClusterer, estimator
 from fuzzyswarm.estimators.covariances import (
     MEMBERS,
@@ -247,6 +248,16 @@ class Mixture(NamedTuple):
         scale(row.memberships, row.n_clusters, like(total, 1) / total)
 
 
+def tempered(model: Model, state: Array, temperature: float) -> tuple[Model, Array]:
+    """Return a mixture of Student's t whose densities are raised to the power 1 / temperature."""
+    rule, parameters = cast(Mixture, model.rule), model.unpack(state)
+    # A density's exponent is its freedom plus its number of columns, halved.
+    n_features = (rule.freedom + rule.n_features) / temperature - rule.freedom
+    parameters = parameters | {"log_peaks": parameters["log_peaks"] / temperature}
+    state = model.pack(state[:, : model.distance.n_features], parameters)
+    return model._replace(rule=rule._replace(n_features=n_features)), state
+
+
 def mixture_parameters(covariances: Array, members: Array, log_peak: float) -> dict[str, Array]:
     """`log_peak` is the logarithm of the top density for a covariance of determinant 1."""
     precisions, log_volumes = inverses(covariances)
@@ -328,14 +339,29 @@ class GathGeva(MixtureClusterer, GustafsonKessel):
     ----------
     freedom : float, default=5
         The degrees of freedom. With hundreds, the clusters are as good as normal.
+    temperature : float, default=1
+        What the log odds of the memberships are divided by. It changes no label, and no fit.
     """
 
     _: KW_ONLY
     freedom: float = _FREEDOM
+    temperature: float = 1.0
 
     _constraints: ClassVar = MixtureClusterer._constraints | {
-        "freedom": constraints.number_from(1, 10_000)
+        "freedom": constraints.number_from(1, 10_000),
+        "temperature": constraints.number_from(1, 1000),
     }
+
+    def _evaluate(self, X: Any, output: str) -> Any:
+        if output != "memberships":
+            return super()._evaluate(X, output)
+        backend = X if isinstance(X, Backend) else as_backend(self, X, counted=False)
+        model, parameters = (
+            self._model(),
+            {"precisions": self.precisions_, "log_peaks": self.log_peaks_},
+        )
+        state = model.pack(self.cluster_centers_, parameters)
+        return backend.evaluate(*tempered(model, state, self.temperature), output)[0]
 
     def _minimize(self, problem: Problem, centers: Array, m: float) -> Solution:
         centers = problem.fcm_centers(centers, m)

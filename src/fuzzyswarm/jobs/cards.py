@@ -89,7 +89,9 @@ def cards_of(blocks: Blocks, model: TableModel, description: Description) -> lis
     values, gaps, places = _gaps(description, n_clusters)
     lines = description.lines.filter(cluster=0).select("column", "level", "overall").rows()
     # Columns that only describe come after those that made the cluster.
-    ranks, cards = abs(gaps) * np.where(places < len(model.template.features), 1, 0.5), []
+    n_features = len(description.columns if model.template.reduction else model.template.features)
+    gaps = np.maximum(gaps, 0) if model.template.reduction else gaps  # a term tells by being there
+    ranks, cards = abs(gaps) * np.where(places < n_features, 1, 0.5), []
     for cluster, order in enumerate(np.argsort(-ranks, kind="stable")[:, : 20 * _MOST_TRAITS]):
         traits: list[dict[str, Any]] = []
         seen = set[object]()
@@ -102,7 +104,7 @@ def cards_of(blocks: Blocks, model: TableModel, description: Description) -> lis
         cards.append(Card(name="", traits=traits[:_MOST_TRAITS], rule=None))
     _name(cards, description)
     if 1 < n_clusters <= _MOST_RULES:
-        telling = [j for j in _by_telling(gaps, places) if j < len(model.template.features)]
+        telling = [j for j in _by_telling(gaps, places) if j < n_features]
         _add_rules(cards, blocks, model, description, telling[:_RULE_COLUMNS])
     return cards
 

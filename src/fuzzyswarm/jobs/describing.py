@@ -11,12 +11,17 @@ from fuzzyswarm.jobs.model import TableModel
 from fuzzyswarm.jobs.preparing import draw_sample
 from fuzzyswarm.preprocessing import relations
 from fuzzyswarm.tables.columns import Column
+from fuzzyswarm.tables.matrices import MatrixTable
 
 _MEDIAN_CELLS = 20_000_000  # 160 MB. A larger streamed table's medians come from a sample
 _NEARLY_ALL = 0.96  # past the 19 to 1 of usual unequal clusters
 _LEAST_ROWS = 50  # fewer can be split by one column by chance
 _ENOUGH_ROWS = 4000  # to know a share within two per cent
 _MOST_COLUMNS = 300  # among more, no one column can outweigh the rest
+_TOP_TERMS, _MOST_TERMS = (
+    10,
+    100,
+)  # of a sparse matrix, for each cluster and for all: these turn dense
 _SCHEMA = {"cluster": pl.Int32, "column": pl.String, "level": pl.String}
 _SCHEMA |= dict.fromkeys(["mean", "median", "share", "overall"], pl.Float64)
 
@@ -61,6 +66,11 @@ def describe_clusters(blocks: Blocks, model: TableModel) -> Description:
     features = [known.get(name) or Column(name, "number", "feature") for name in head.features]
     others = [each for each in head.columns if each.role == "describes" and each.kind != "text"]
     columns = features + (draw_sample(blocks, others)[0] if others else [])
+    if isinstance(head, MatrixTable) and head.matrix.nnz:
+        _, _, reasons, labels = blocks.sample()
+        every = np.full(len(reasons), -1)
+        every[reasons == ""] = labels
+        columns = head.top_terms(every, n_clusters, min(_TOP_TERMS, _MOST_TERMS // n_clusters + 1))
     numeric = [j for j, column in enumerate(columns) if column.kind in ("number", "date")]
     sums = np.zeros((2, n_clusters + 1, len(numeric)))
     counts = {

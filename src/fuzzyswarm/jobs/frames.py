@@ -9,9 +9,11 @@ import polars as pl
 
 from fuzzyswarm.jobs.blocks import Blocks
 from fuzzyswarm.jobs.cluster import cluster_file
+from fuzzyswarm.jobs.matrices import annotate, read_matrix
 from fuzzyswarm.jobs.predict import assign
 from fuzzyswarm.jobs.result import Assignment, Clustering
 from fuzzyswarm.tables.frames import is_pandas
+from fuzzyswarm.tables.matrices import is_anndata, is_matrix
 from fuzzyswarm.tables.table import read_frame
 
 
@@ -79,7 +81,8 @@ class FrameClustering:
         return frame if isinstance(data, pl.DataFrame) else frame.to_numpy()
 
     def _assign(self, data: Any) -> Assignment:
-        return assign(Blocks(read_frame(data, like=self.table_model.template)), self.table_model)
+        read: Any = read_matrix if is_matrix(data) else read_frame
+        return assign(Blocks(read(data, like=self.table_model.template)), self.table_model)
 
     def __repr__(self) -> str:
         return f"<{self.summary['n_clusters']} clusters of {self.summary['sizes']} rows>"
@@ -102,8 +105,9 @@ def cluster(
 
     Parameters
     ----------
-    data : pandas or polars data frame, or array of shape (n_samples, n_features)
-        Its columns may hold numbers, categories, dates and ids.
+    data : pandas or polars data frame, array, sparse matrix or AnnData
+        A frame's columns may hold numbers, categories, dates and ids. An AnnData gets the results
+        in its `obs`, `obsm` and `uns`, and `use_rep` names its embedding.
     n_clusters : int, "auto" or (low, high), optional
     out : path, optional
         The folder for the result files. Without it, nothing is written.
@@ -124,4 +128,7 @@ def cluster(
     """
     if isinstance(data, str | os.PathLike):
         raise TypeError("cluster takes a frame or an array; for a file, use cluster_file")
-    return FrameClustering(cluster_file(data, out, n_clusters=n_clusters, **options), data)
+    result = FrameClustering(cluster_file(data, out, n_clusters=n_clusters, **options), data)
+    if is_anndata(data):
+        annotate(data, result.memberships, result.summary)
+    return result

@@ -7,9 +7,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from fuzzyswarm.jobs.matrices import read_matrix
 from fuzzyswarm.metrics.inputs import as_matrix
 from fuzzyswarm.preprocessing import Scaling, Straightening
 from fuzzyswarm.preprocessing.steps import steps_of, transform_kept
+from fuzzyswarm.tables.matrices import is_matrix
 from fuzzyswarm.tables.request import Template, refuse_missing
 from fuzzyswarm.tables.table import read_frame
 
@@ -108,6 +110,8 @@ class TableModel:
 
     def _values(self, X: Any) -> np.ndarray:
         features = self.template.features
+        if self.template.reduction and is_matrix(X):
+            return read_matrix(X, self.template).values
         if self.template.typed or self.template.missing:
             if self.template.typed and not hasattr(X, "columns"):
                 raise ValueError("This model has categories or dates, so X must be a data frame.")

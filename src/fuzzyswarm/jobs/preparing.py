@@ -14,6 +14,7 @@ from fuzzyswarm.preprocessing.categories import LEAST_VARIANCE
 from fuzzyswarm.tables import Table, TableError
 from fuzzyswarm.tables.columns import Column, cleaned
 from fuzzyswarm.tables.levels import common_levels, in_order
+from fuzzyswarm.tables.matrices import MatrixTable
 from fuzzyswarm.tables.request import Template
 from fuzzyswarm.words import counted, listed
 
@@ -176,6 +177,9 @@ def fit_preparation(
     named them or there are no numbers. A `template` gives the features of an earlier model.
     """
     head = blocks.head
+    if is_automatic and isinstance(head, MatrixTable):
+        # Components share a unit, and standardising would blow up the noise in the last ones.
+        scaling, is_automatic = Scaling("none", angle=scaling.angle), False
     columns = _candidates(head, is_automatic or not head.features, template)
     if scaling.kind == "rows" or scaling.log2:
         columns = [column for column in columns if column.kind == "number"]

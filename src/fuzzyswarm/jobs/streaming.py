@@ -16,10 +16,12 @@ import polars as pl
 from fuzzyswarm.engine.cpu.pool import thread_count
 from fuzzyswarm.jobs import workers
 from fuzzyswarm.jobs.blocks import Blocks, LabelledRows
+from fuzzyswarm.jobs.matrices import read_matrix
 from fuzzyswarm.progress import Progress
 from fuzzyswarm.tables import Table, read_table
 from fuzzyswarm.tables.folder import OutputError, ResultFolder
 from fuzzyswarm.tables.limits import MAX_BYTES, MAX_CELLS, naming_file
+from fuzzyswarm.tables.matrices import is_matrix
 from fuzzyswarm.tables.pieces import PEAK_PER_CELL, needs_more_than
 from fuzzyswarm.tables.store import BlockStore
 from fuzzyswarm.tables.table import read_frame
@@ -44,6 +46,9 @@ def open_blocks(
     scheduler: str | None = None,
 ) -> Iterator[Blocks]:
     """Read a file or a frame into memory, or into a scratch folder that is removed on exit."""
+    if is_matrix(source):
+        yield Blocks(read_matrix(source, **reading))
+        return
     if not isinstance(source, str | os.PathLike):
         yield Blocks(read_frame(source, **reading))
         return

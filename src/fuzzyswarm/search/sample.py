@@ -17,6 +17,7 @@ from fuzzyswarm.exceptions import UnreadableRowError
 _ROWS_FOR_RADIUS = 512  # enough for a median within a few percent
 _ROWS_FOR_EACH_CLUSTER = 100  # which place a centre within a tenth of a deviation
 _LONG_ROW = 64  # columns, from which a copy in row order pays for itself
+_MOST_CELLS = 25_000_000  # 200 MB, of which a search holds a few copies
 _FAR_SHARE = 0.05  # room for rare clusters, at little cost to the searches
 
 
@@ -121,7 +122,8 @@ def column_means(backend: Backend, near: Array) -> Array:
 
 def sample_size(n_features: int, n_clusters: int) -> int:
     """Return how many rows a search needs. A table up to this size is searched whole."""
-    return max(min(16_384, max(2**21 // n_features, 4096)), 2 * _ROWS_FOR_EACH_CLUSTER * n_clusters)
+    most = min(16_384, _MOST_CELLS // n_features)
+    return max(min(most, max(2**21 // n_features, 4096)), 2 * _ROWS_FOR_EACH_CLUSTER * n_clusters)
 
 
 def draw(backend: Backend, size: int, rng: np.random.Generator) -> tuple[Array, Array | None]:

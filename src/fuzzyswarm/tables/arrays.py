@@ -25,7 +25,7 @@ def _load(data: bytes, kind: str) -> dict[str, np.ndarray]:
             sum(part.file_size for part in archive.zip.infolist()), unpacked_limit(len(data))
         )
         if {"format", "shape", "data"} <= set(archive):
-            raise TableError("it is a SciPy sparse matrix, which is not read; save it dense")
+            raise TableError("it is a SciPy sparse matrix, which only the cluster command reads")
         return dict(archive)
 
 

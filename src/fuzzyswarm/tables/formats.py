@@ -35,7 +35,7 @@ _NOT_READ = {
     rb"\x89HDF": ("an HDF5 file, such as .h5 or .h5ad", _AS_CSV),
     rb"FCS\d\.\d": ("an FCS file", "export the events as CSV"),
     rb"RD[ABX]\d\n|[XB]\n\0|A\n[23]\n\d{6}\n": ("an RDS or RData file", "use R's write.csv"),
-    rb"(?i:%%MatrixMarket)": ("a Matrix Market file", _AS_CSV),
+    rb"(?i:%%MatrixMarket)": ("a Matrix Market file", "give its path to the cluster command"),
     rb"ARROW1|FEA1": ("an Arrow or Feather file", _AS_CSV),
     rb"SQLite format 3": ("a SQLite database", _AS_CSV),
     rb"\$FL[23]@": ("an SPSS file", _AS_CSV),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class Template:
     missing: Sequence[str] = ()
     #: Those of the features that are no numbers.
     typed: Sequence[Column] = ()
+    #: How a sparse matrix or an AnnData became the features.
+    reduction: dict[str, Any] | None = None
 
     def columns_in(self, found: Sequence[Column]) -> list[Column]:
         """Return the features, given another file's columns, which may write dates another way."""
