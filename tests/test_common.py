@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from references import LINE, blobs, start_for, textbook, with_holes
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import estimator_checks, get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -41,6 +42,8 @@ def expected_failures(estimator):
     failures = {
         f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
     }
+    for kind in ("array", "matrix"):  # test_sparse_rows_give_the_dense_result stands in
+        failures[f"check_estimator_sparse_{kind}"] = "it takes predict_proba for a classifier's"
     if get_tags(estimator).input_tags.positive_only:
         failures["check_clustering"] = "the check passes negative values, whatever the tags say"
     return failures
@@ -129,6 +132,12 @@ def test_long_rows_give_one_result_in_either_order(build, count):
     by_rows, by_columns = (clone(model).fit(np.asarray(X, order=order)) for order in "CF")
     assert_allclose(by_rows.cluster_centers_, by_columns.cluster_centers_, atol=1e-8)
     assert_allclose(by_rows.predict_proba(X), by_rows.predict_proba(X.copy("F")), atol=1e-8)
+
+
+def test_sparse_rows_give_the_dense_result(build, table):
+    X = sparse.csr_array(table[0])
+    expected = build().fit(table[0]).predict_proba(table[0])
+    assert_allclose(build().fit(X).predict_proba(X), expected, atol=1e-4)
 
 
 def test_a_pickle_predicts_the_same(build, table):

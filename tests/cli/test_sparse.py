@@ -111,3 +111,14 @@ def test_news_is_clustered_as_well_as_by_kmeans_and_softly(shared_data):
     result = cluster(X, 4)
     assert ari(news[0], result.labels) > peer
     assert (result.memberships["membership"] > 0.99).mean() < 0.25
+
+
+def test_embeddings_of_one_length_are_left_unscaled_and_get_round_clusters():
+    rng = np.random.default_rng(0)
+    X = rng.standard_t(3, (450, 40)) * rng.uniform(0.5, 2, 40) + 3 * rng.normal(size=(3, 40))[KINDS]
+    summary = cluster((X / np.linalg.norm(X, axis=1, keepdims=True)).round(4), 3).summary
+    assert (summary["scale"], summary["method"], summary["sizes"]) == (
+        "none",
+        "fcm",
+        [200, 150, 100],
+    )

@@ -48,7 +48,7 @@ class AutoFCM(FuzzyClusterer):
         Standardise the columns, unless their deviations are within a factor of three.
     round_only : bool, default=False
         Choose only the count and m, for FCM. It suits the components of text or of single cells,
-        which a mixture parts by their spread.
+        which a mixture parts by their spread. Long rows that all have one length get it anyway.
     divisors : array of shape (n_features,), optional
         What the columns have been divided by already. Up to three may be coordinates, so a graph
         is also tried in their first units.
@@ -172,7 +172,8 @@ class AutoFCM(FuzzyClusterer):
         candidates = Candidates(problem, few, view, fine, most, self._first_units(view))
         if selection and len((selection := candidates.select(selection)).centers) != len(centers):
             centers = search_start(points, selection.centers, m, True)
-        return candidates.choose(centers, self.round_only), centers, selection
+        round_only = self.round_only or views.are_directions(problem.sample.X)
+        return candidates.choose(centers, round_only), centers, selection
 
     def _first_units(self, view: Projection | None) -> list[Projection | None]:
         """Return the view of the columns before any scaling, if they have been scaled."""

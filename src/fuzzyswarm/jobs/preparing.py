@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from fuzzyswarm.jobs.blocks import Blocks
 from fuzzyswarm.preprocessing import CategoryEncoder, Scaling, Straightening, relations
 from fuzzyswarm.preprocessing.categories import LEAST_VARIANCE
+from fuzzyswarm.preprocessing.views import are_directions
 from fuzzyswarm.tables import Table, TableError
 from fuzzyswarm.tables.columns import Column, cleaned
 from fuzzyswarm.tables.levels import common_levels, in_order
@@ -177,7 +178,9 @@ def fit_preparation(
     named them or there are no numbers. A `template` gives the features of an earlier model.
     """
     head = blocks.head
-    if is_automatic and isinstance(head, MatrixTable):
+    is_numeric = all(each.kind == "number" for each in head.columns if each.role == "feature")
+    is_embedding = is_numeric and head.features and are_directions(head.values[:_SAMPLE_ROWS])
+    if is_automatic and (is_embedding or isinstance(head, MatrixTable)):
         # Components share a unit, and standardising would blow up the noise in the last ones.
         scaling, is_automatic = Scaling("none", angle=scaling.angle), False
     columns = _candidates(head, is_automatic or not head.features, template)

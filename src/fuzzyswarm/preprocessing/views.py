@@ -8,6 +8,7 @@ from fuzzyswarm.search.sample import Sample
 
 # Past the first, covariances and neighbours are mostly noise, which leading components leave out.
 _WIDE_COLUMNS, _COMPONENTS = 80, 50
+_LONG_ROW, _SAME_LENGTH = 20, 0.01  # the second allows for numbers that were saved rounded
 _ALIKE = 3  # columns whose deviations are within this factor are taken to share one unit
 
 
@@ -20,6 +21,14 @@ def deviations_of(sample: Sample) -> Array:
 
 def share_a_unit(deviations: Array) -> bool:
     return bool(deviations.max() <= _ALIKE * deviations.min(where=deviations > 0, initial=np.inf))
+
+
+def are_directions(X: Array) -> bool:
+    """Say whether long rows all have one length, as the embeddings of texts and images do."""
+    lengths = np.linalg.norm(X, axis=1)
+    return bool(
+        X.shape[1] >= _LONG_ROW and np.ptp(lengths) < _SAME_LENGTH * lengths.mean() and X.min() < 0
+    )
 
 
 def scaled_by(sample: Sample, spreads: Array, reduces: bool = True) -> Projection:
