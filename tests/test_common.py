@@ -157,6 +157,8 @@ def test_a_seed_repeats_the_fit_on_any_threads_and_spares_the_global_generator(b
 def test_one_cluster_holds_every_row(build, table):
     model = build(1).fit(table[0])
     assert not model.labels_.any()
+    if hasattr(model, "medoid_indices_"):
+        return  # no row lies near the mean of three far clusters
     offset = abs(model.cluster_centers_[0] - table[0].mean(axis=0))
     assert (offset < 0.5 * table[0].std(axis=0)).all()
 

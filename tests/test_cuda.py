@@ -22,7 +22,7 @@ pytestmark = [
     pytest.mark.filterwarnings("error::RuntimeWarning"),
     pytest.mark.filterwarnings("ignore::fuzzyswarm.exceptions.CollapseWarning"),
 ]
-CPU_METHODS = ["gk", "gg", "shape", "graph"]
+CPU_METHODS = ["gk", "gg", "shape", "graph", "medoids"]
 TOLERANCES = {"float64": 1e-10, "float32": 1e-5}
 
 

@@ -63,7 +63,7 @@ def test_every_seed_gives_one_m_and_the_peers_objective(shared_data, name):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "method", [name for name in METHODS if name not in ("gg", "shape", "graph")]
+    "method", [name for name in METHODS if name not in ("gg", "shape", "graph", "medoids")]
 )
 def test_no_update_leaves_the_given_centres(method):
     centers = np.array([[14.0], [2.5]])

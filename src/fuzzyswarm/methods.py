@@ -37,6 +37,7 @@ METHODS = {
     "gg": Method("GathGeva", "Gath-Geva"),
     "shape": Method("ShapeAdaptiveFCM", "shape-adaptive FCM"),
     "graph": Method("GraphFCM", "graph FCM"),
+    "medoids": Method("FuzzyCMedoids", "fuzzy c-medoids"),
     "pfcm": Method("PossibilisticFCM", "possibilistic FCM"),
     "noise": Method("NoiseFCM", "noise clustering"),
 }

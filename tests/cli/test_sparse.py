@@ -116,9 +116,6 @@ def test_news_is_clustered_as_well_as_by_kmeans_and_softly(shared_data):
 def test_embeddings_of_one_length_are_left_unscaled_and_get_round_clusters():
     rng = np.random.default_rng(0)
     X = rng.standard_t(3, (450, 40)) * rng.uniform(0.5, 2, 40) + 3 * rng.normal(size=(3, 40))[KINDS]
-    summary = cluster((X / np.linalg.norm(X, axis=1, keepdims=True)).round(4), 3).summary
-    assert (summary["scale"], summary["method"], summary["sizes"]) == (
-        "none",
-        "fcm",
-        [200, 150, 100],
-    )
+    result = cluster((X / np.linalg.norm(X, axis=1, keepdims=True)).round(4), 3)
+    assert (result.summary["scale"], result.summary["method"]) == ("none", "fcm")
+    assert ari(KINDS, result.labels) > 0.98

@@ -154,7 +154,8 @@ Metric = Annotated[
     str | None,
     Option(
         metavar="euclidean|cosine|correlation|manhattan",
-        help="The distance, for fcm. Cosine and correlation scale no column unless told to.",
+        help="The distance, for fcm. Medoids also take dtw, precomputed and any SciPy name. "
+        "Cosine, correlation, dtw and precomputed scale no column unless told to.",
     ),
 ]
 Stability = Annotated[

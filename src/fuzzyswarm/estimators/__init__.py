@@ -4,6 +4,7 @@ from fuzzyswarm.estimators.auto import AutoFCM
 from fuzzyswarm.estimators.elliptic import GathGeva, GustafsonKessel
 from fuzzyswarm.estimators.fcm import FuzzyCMeans
 from fuzzyswarm.estimators.graph import GraphFCM
+from fuzzyswarm.estimators.medoids import FuzzyCMedoids
 from fuzzyswarm.estimators.robust import NoiseFCM, PossibilisticFCM
 from fuzzyswarm.estimators.rough import (
     RoughCMeans,
@@ -22,6 +23,7 @@ __all__ = [
     "AutoFCM",
     "CenterWeightedFCM",
     "FuzzyCMeans",
+    "FuzzyCMedoids",
     "GathGeva",
     "GraphFCM",
     "GustafsonKessel",

@@ -127,10 +127,10 @@ def pose_problem(
 ) -> Problem:
     """Check an estimator's parameters against the rows, and draw the sample."""
     is_given = not isinstance(estimator.init, str)
-    init = _checked_centers(estimator.init, backend.shape[1]) if is_given else estimator.init
+    init = checked_centers(estimator.init, backend.shape[1]) if is_given else estimator.init
     # A given start makes a fit repeatable, even without a seed.
     rng = generator(0 if is_given and estimator.random_state is None else estimator.random_state)
-    low, high = _count_range(estimator.n_clusters, init, backend.shape[0])
+    low, high = count_range(estimator.n_clusters, init, backend.shape[0])
     most = _most_clusters(type(estimator).__name__, distance, low)
     high = min(high, most)
 
@@ -157,7 +157,7 @@ def pose_problem(
     return Problem(backend, sample, points, distance, init, *counts, stop, rng, progress)
 
 
-def _checked_centers(init: Any, n_features: int) -> Array:
+def checked_centers(init: Any, n_features: int) -> Array:
     centers = np.array(init, np.float64)
     if centers.shape[1] != n_features or not len(centers):
         raise ValueError(
@@ -175,7 +175,7 @@ def _checked_centers(init: Any, n_features: int) -> Array:
     return centers
 
 
-def _count_range(n_clusters: Any, init: str | Array, n_samples: int) -> tuple[int, int]:
+def count_range(n_clusters: Any, init: str | Array, n_samples: int) -> tuple[int, int]:
     is_automatic = isinstance(n_clusters, str)
     low, high = automatic_range(n_samples) if is_automatic else np.broadcast_to(n_clusters, 2)
     if isinstance(init, str):

@@ -32,6 +32,8 @@ def to_record(model: Any) -> dict[str, Any]:
             f"only fuzzyswarm's own estimators can be saved, not {type(model).__name__}"
         )
     settings = {name: value for name, value in model.get_params().items() if name not in _UNSAVED}
+    if callable(settings.get("metric")):
+        raise TypeError("a model whose metric is a function cannot be saved as JSON; use pickle")
     if not isinstance(settings["random_state"], int | np.integer):
         settings["random_state"] = None
     if not isinstance(settings["init"], str):

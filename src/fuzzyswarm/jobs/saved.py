@@ -4,6 +4,7 @@ import json
 import math
 import os
 import tempfile
+import warnings
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -28,7 +29,16 @@ from fuzzyswarm.tables.request import Template
 
 FORMAT = "fuzzyswarm model"
 FORMAT_VERSION = 2
+_HOLDS_ROWS = (
+    "The saved model holds real rows of the data, its medoids. Share it only as you would the data."
+)
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+
+
+def saving_notes(model: Any) -> list[str]:
+    """Return what a person should know before sharing this model's file."""
+    estimator = model.estimator if isinstance(model, TableModel) else model
+    return [_HOLDS_ROWS] if hasattr(estimator, "medoid_indices_") else []
 
 
 def model_text(model: Any) -> str:
@@ -38,6 +48,8 @@ def model_text(model: Any) -> str:
         rest = {"preparation": steps, "profiles": model.profiles, "reference": model.reference}
         record["table"] = plain(asdict(model.template) | rest)
         model = model.estimator
+    for note in saving_notes(model):
+        record["note"] = note
     return json.dumps(record | to_record(model), allow_nan=False) + "\n"
 
 
@@ -47,6 +59,8 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=target.parent) as stage:
         (Path(stage) / target.name).write_text(text, "utf-8")
         (Path(stage) / target.name).replace(target)
+    for note in saving_notes(model):
+        warnings.warn(note, stacklevel=2)
 
 
 def _table_model(estimator: Any, table: dict[str, Any]) -> TableModel:
