@@ -56,7 +56,9 @@ def draw(ax: object, model: object, rows: np.ndarray, classes: np.ndarray) -> No
 def main(path: str) -> None:
     warnings.simplefilter("ignore", FitWarning)
     sets = data_sets()
-    models = [(name, method.build(random_state=0)) for name, method in METHODS.items()]
+    models = [
+        (name, method.build(random_state=0)) for name, method in METHODS.items() if name != "semi"
+    ]
     models.insert(2, ("fcm\n--balance", METHODS["fcm"].build(random_state=0, balance=True)))
     figure = Figure((1.6 * len(sets) + 1, 1.1 * len(models)), layout="constrained")
     for (name, model), axes in zip(models, figure.subplots(len(models), len(sets)), strict=True):

@@ -206,7 +206,7 @@ def test_the_command_ends_a_series_at_its_trailing_blanks(curves, tmp_path, monk
     pl.DataFrame(dissimilarities.as_table(series)[0]).fill_nan(None).write_csv("series.csv")
     expected = FuzzyCMedoids(metric="dtw", random_state=0).fit(series).labels_
     for command in (
-        "cluster series.csv --method medoids --metric dtw --scale none -o out",
+        "cluster series.csv --method medoids --metric dtw -o out",
         "predict out/model.json series.csv -o new",
     ):
         result = CliRunner().invoke(app, command.split(), catch_exceptions=False)

@@ -38,6 +38,7 @@ METHODS = {
     "shape": Method("ShapeAdaptiveFCM", "shape-adaptive FCM"),
     "graph": Method("GraphFCM", "graph FCM"),
     "medoids": Method("FuzzyCMedoids", "fuzzy c-medoids"),
+    "semi": Method("SemiSupervisedFCM", "semi-supervised FCM"),
     "pfcm": Method("PossibilisticFCM", "possibilistic FCM"),
     "noise": Method("NoiseFCM", "noise clustering"),
 }

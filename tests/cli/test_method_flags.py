@@ -28,7 +28,7 @@ def test_smote_needs_labels():
     assert "--smote needs --label" in run("six.csv --smote", status=1).output
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "semi"])
 def test_every_method_runs(method):
     Path("two.csv").write_text("x,y\n1,2\n2,1\n2,2\n1,1\n21,22\n22,21\n22,22\n")
     run(f"two.csv -c 2 -o out --method {method}")

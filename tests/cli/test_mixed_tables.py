@@ -61,7 +61,7 @@ def test_categories_answers_and_dates_shape_the_clusters(tmp_path):
     assert plain.summary["features"] == ["spend"]
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "semi"])
 def test_every_method_fits_categories_and_saves_them(method, tmp_path):
     frame, groups = customers(300)
     result = cluster(frame, 3, method=method, scale="auto", out=tmp_path)

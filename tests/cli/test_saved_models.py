@@ -35,7 +35,12 @@ def frame():
 
 
 @pytest.mark.parametrize(
-    "flags", [*(f"--method {name}" for name in METHODS), "--profiles --log2", "--scale minmax"]
+    "flags",
+    [
+        *(f"--method {name}" for name in METHODS if name != "semi"),
+        "--profiles --log2",
+        "--scale minmax",
+    ],
 )
 def test_predict_repeats_the_memberships_with_columns_shuffled(frame, flags):
     run(f"train.csv -c 3 -o fit {flags}")

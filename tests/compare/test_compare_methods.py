@@ -27,7 +27,7 @@ def line(comparison, method):
 
 def test_every_method_runs_by_default():
     results = compare(X, SPECIES, repeats=1).results
-    assert results["method"].to_list() == [*METHODS, "kmeans"]
+    assert results["method"].to_list() == [*(name for name in METHODS if name != "semi"), "kmeans"]
     assert results["ari"].null_count() == 0
     assert results["ari"].min() > 0.4
     assert results["ari_sd"].null_count() == len(results)

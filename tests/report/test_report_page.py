@@ -17,7 +17,7 @@ from fuzzyswarm.report.page import Facts, Plot, Section, Table, Text, render_pag
 pytestmark = pytest.mark.filterwarnings("error", "ignore::fuzzyswarm.exceptions.FitWarning")
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "semi"])
 def test_every_method_has_a_page(tmp_path, method):
     result = run(tmp_path, blobs()[0], method=method, n_clusters=3)
     page = Parsed(page_of(result))

@@ -11,13 +11,14 @@ from fuzzyswarm.cli.terminal import finish, running_a_job
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.summaries import ComparisonSummary
 
+_UNLABELLED = [name for name in METHODS if name != "semi"]
 Methods = Annotated[
     list[str] | None,
     Option(
         "--methods",
         "--method",
         metavar="NAMES",
-        help=f"With commas, any of: {', '.join(METHODS)}, kmeans. [default: all]",
+        help=f"With commas, any of: {', '.join(_UNLABELLED)}, kmeans. [default: all]",
     ),
 ]
 Repeats = Annotated[int, Option(metavar="N", min=1, help="How many seeds each method gets.")]

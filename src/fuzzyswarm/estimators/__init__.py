@@ -13,6 +13,7 @@ from fuzzyswarm.estimators.rough import (
     ShadowedCMeans,
     ShadowedRoughCMeans,
 )
+from fuzzyswarm.estimators.semi import SemiSupervisedFCM
 from fuzzyswarm.estimators.shape import ShapeAdaptiveFCM
 from fuzzyswarm.estimators.stability import cluster_stability
 from fuzzyswarm.estimators.swarm import SwarmFCM
@@ -33,6 +34,7 @@ __all__ = [
     "RoughCMeans",
     "RoughFuzzyCMeans",
     "RoughSwarmFCM",
+    "SemiSupervisedFCM",
     "ShadowedCMeans",
     "ShadowedRoughCMeans",
     "ShapeAdaptiveFCM",

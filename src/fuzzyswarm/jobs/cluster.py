@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import get_tags
 
-from fuzzyswarm.estimators import AutoFCM, cluster_stability
+from fuzzyswarm.estimators import AutoFCM, SemiSupervisedFCM, cluster_stability
 from fuzzyswarm.estimators.diagnostics import structure_warnings
 from fuzzyswarm.exceptions import FitWarning
+from fuzzyswarm.jobs.classes import classes_to_fit, refuse_beside_labels
 from fuzzyswarm.jobs.command import command_for
 from fuzzyswarm.jobs.describing import trivial_causes
 from fuzzyswarm.jobs.drift import profiles_of, radii_of
@@ -23,6 +24,7 @@ from fuzzyswarm.jobs.profile_result import ProfileClustering
 from fuzzyswarm.jobs.profiles import ProfileAnalysis
 from fuzzyswarm.jobs.refitting import Earlier
 from fuzzyswarm.jobs.result import Clustering
+from fuzzyswarm.jobs.saved import saving_notes
 from fuzzyswarm.jobs.streaming import open_blocks
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.preprocessing.scaling import ANGLES, PROFILE_MISSING_SHARE, Scaling
@@ -30,6 +32,7 @@ from fuzzyswarm.preprocessing.steps import steps_of, transform_kept
 from fuzzyswarm.tables.expression import recognize
 from fuzzyswarm.tables.folder import ResultFolder
 from fuzzyswarm.tables.limits import MAX_CLUSTERS
+from fuzzyswarm.tables.matrices import MatrixTable
 from fuzzyswarm.tables.request import Template
 
 _OF_EVERY_METHOD = {"n_clusters", "n_jobs", "device"}
@@ -74,7 +77,7 @@ def cluster_file(
         The folder for the result files. Without it, nothing is written.
     method : str, optional
         A name in `fuzzyswarm.methods.METHODS`. The default is "auto", or "fcm" with `profiles`, `m`
-        or a parameter of FCM's.
+        or a parameter of FCM's. "semi" learns from the label column's cells that are not blank.
     n_clusters : int, "auto" or (low, high), optional
     m : float, "auto" or "schwaemmle", optional
         The method's own defaults apply to both.
@@ -163,6 +166,10 @@ def cluster_file(
     profiles = True if analysis.is_asked_for else profiles
     settings = {"random_state": random_state, "verbose": verbose, "standardize": False}
     plan = _plan(method, given, scale, log2, bool(profiles), settings)
+    is_guided = isinstance(plan.model, SemiSupervisedFCM)
+    if is_guided:
+        refuse_beside_labels(profiles=profiles, smote=smote, stability=stability)
+        profiles = False
     inputs = [file for file in (None if is_frame else source, samples, gene_sets) if file]
     folder = None if out is None else ResultFolder(out, inputs)
     if folder:
@@ -199,6 +206,7 @@ def cluster_file(
             prepared = fit_preparation(blocks, scaling, template=reading["like"], **how)
         if isinstance(model, AutoFCM):
             is_only_scaled = is_automatic and prepared.preparation is scaling
+            model.round_only |= isinstance(blocks.head, MatrixTable)
             model.divisors = scaling.spread_.tolist() if is_only_scaled else None
         blocks.head.notes.extend(prepared.notes)
         blocks.prepare(prepared.preparation, needs_every_column=True)
@@ -206,23 +214,25 @@ def cluster_file(
             analysis.choose(model, prepared, sum(blocks.heights), given) if profiles else None
         )
         synthetic = synthetic_rows(*blocks.prepared(0), random_state) if smote else None
+        classes = classes_to_fit(blocks) if is_guided else None
         with blocks.naming_cells(), blocks.as_array(model.n_jobs) as rows:
             rows = rows if synthetic is None else np.vstack([rows, synthetic])
             if is_automatic:
-                messages = fit_to_telling_rows(model, rows, blocks)
+                messages = fit_to_telling_rows(model, rows, blocks, classes)
             else:
-                messages = fit_recording_warnings(model, rows)
+                messages = fit_recording_warnings(model, rows, classes=classes)
             if blocks.are_temporary:
                 del model.labels_  # They are lazy, and would outlive the blocks.
             if profiles:
                 analysis.settle(model, selection, renumbers=not earlier)
-            if earlier:
+            if earlier and not is_guided:  # classes keep their sorted order
                 blocks.label(model, getattr(model, "labels_", None))
                 earlier.renumber(blocks, model)
             overlaps = (
                 cluster_stability(model, rows, stability, random_state) if stability else None
             )
         blocks.label(model, getattr(model, "labels_", None))
+        blocks.head.notes.extend(saving_notes(model) if folder else [])
         table_model = TableModel(model, blocks.head.template, prepared.preparation, bool(profiles))
         table_model, causes = _with_reference(table_model, prepared.sample, is_automatic, analysis)
         n_synthetic = None if synthetic is None else len(synthetic)
@@ -235,7 +245,7 @@ def cluster_file(
             result.analysis = analysis
         with recording_warnings() as later:
             for warning in [
-                *([] if profiles else _test_given_count(result)),
+                *([] if profiles or is_guided else _test_given_count(result)),
                 *map(FitWarning, causes),
             ]:
                 warnings.warn(warning, stacklevel=2)
@@ -309,8 +319,10 @@ def angle_of(model: Any) -> str | None:
 
 
 def preferred_scale(method: str, model: Any) -> str:
-    # Shifting and stretching the columns would turn each row's direction.
-    return "none" if angle_of(model) else METHODS[method].scale
+    # Shifting and stretching the columns would turn each row's direction, bend a series,
+    # and spoil a matrix of distances.
+    is_raw = angle_of(model) or getattr(model, "metric", None) in ("dtw", "precomputed")
+    return "none" if is_raw else METHODS[method].scale
 
 
 def scaling_for(

@@ -155,7 +155,7 @@ def compare_file(
 
 
 def _method_names(methods: str | Sequence[str] | None) -> list[str]:
-    known = [*METHODS, KMEANS]
+    known = [name for name in (*METHODS, KMEANS) if name != "semi"]  # which would see the answers
     if methods is None:
         return known
     typed = (methods if isinstance(methods, str) else ",".join(methods)).lower()

@@ -27,10 +27,13 @@ def recording_warnings() -> Iterator[list[str]]:
 
 
 def fit_recording_warnings(
-    model: Any, rows: np.ndarray, sample_weight: np.ndarray | None = None
+    model: Any,
+    rows: np.ndarray,
+    sample_weight: np.ndarray | None = None,
+    classes: np.ndarray | None = None,
 ) -> list[str]:
     with recording_warnings() as messages:
-        model.fit(rows, sample_weight=sample_weight)
+        model.fit(rows, classes, sample_weight=sample_weight)
     return messages
 
 
@@ -43,7 +46,9 @@ def _mostly_blank(blocks: Blocks) -> np.ndarray:
     return np.asarray(known < np.median(known) / 2)
 
 
-def fit_to_telling_rows(model: Any, rows: Any, blocks: Blocks) -> list[str]:
+def fit_to_telling_rows(
+    model: Any, rows: Any, blocks: Blocks, classes: np.ndarray | None = None
+) -> list[str]:
     """Fit without the mostly blank rows, and again without those of any tiny cluster.
 
     Such rows still join their nearest cluster. Return the last fit's warnings.
@@ -53,8 +58,9 @@ def fit_to_telling_rows(model: Any, rows: Any, blocks: Blocks) -> list[str]:
         weights = np.append(~is_blank, np.ones(rows.shape[0] - len(is_blank)))
         blank = counted(int(is_blank.sum()), "mostly blank row")
         blocks.head.notes.append(f"{blank} did not shape the clusters, but joined the nearest.")
-    messages = fit_recording_warnings(model, rows, weights)
-    for _ in range(_MOST_REFITS if isinstance(model.init, str) else 0):
+    messages = fit_recording_warnings(model, rows, weights, classes)
+    # A class that somebody named is no stray, however small.
+    for _ in range(_MOST_REFITS if isinstance(model.init, str) and classes is None else 0):
         tiny = np.flatnonzero((model.cluster_sizes_ > 0) & (model.cluster_sizes_ <= _STRAY_ROWS))
         if not len(tiny) or rows.shape[0] < 10 * _STRAY_ROWS * model.n_clusters_:
             break

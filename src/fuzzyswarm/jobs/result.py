@@ -16,6 +16,7 @@ from fuzzyswarm.caching import cached_property
 from fuzzyswarm.estimators.records import plain
 from fuzzyswarm.jobs.blocks import Blocks, LabelledRows
 from fuzzyswarm.jobs.cards import cards_of, distributions_of
+from fuzzyswarm.jobs.classes import class_names
 from fuzzyswarm.jobs.describing import Description, describe_clusters
 from fuzzyswarm.jobs.drift import own_distances
 from fuzzyswarm.jobs.model import TableModel
@@ -198,6 +199,8 @@ class Assignment:
                 sets = model.predict_sets(rows) if len(rows) else (found > 0,) * 2
             reasons = block.reasons[lines] if self.blocks.set_aside else None
             labels, more = block.labels[fitted], {}
+            if names := class_names(model):
+                more["class"] = pl.Series(names).gather(labels)
             if record := self.table_model.profile_record:
                 more["core"] = pl.Series(
                     are_core(rows, model.cluster_centers_, labels, found.max(axis=1), record)
@@ -284,7 +287,10 @@ class Clustering(Assignment):
         return describe_clusters(self.blocks, self.table_model)
 
     def _cards(self) -> list[Card]:
-        return cards_of(self.blocks, self.table_model, self._description)
+        cards = cards_of(self.blocks, self.table_model, self._description)
+        for card, name in zip(cards, class_names(self.model), strict=False):
+            card["name"] = name
+        return cards
 
     def finish(self, folder: ResultFolder | None) -> None:
         if self.blocks.are_temporary:
@@ -343,7 +349,7 @@ class Clustering(Assignment):
             "selection": model.selection_,
             "m_reason": model.m_reason_,
             "balance": model.balance,
-            "labels_shaped_fit": self.synthetic_rows is not None,
+            "labels_shaped_fit": self.synthetic_rows is not None or bool(class_names(model)),
             "synthetic_rows": self.synthetic_rows or 0,
             "fitted": {name: value for name, value in fitted.items() if np.ndim(value) < 2},
             "objective": model.objective_,

@@ -206,7 +206,8 @@ def _classes(
     texts = [[f"{n:,}" if n else "" for n in line] for line in grid.values]
     note = f"How the {len(known):,} rows with a known class fall into the clusters. "
     if summary["labels_shaped_fit"]:
-        note += "SMOTE used these labels in the fit, so the scores are no independent test."
+        user = "The method" if summary["method"] == "semi" else "SMOTE"
+        note += f"{user} used these labels in the fit, so the scores are no independent test."
     else:
         note += "The fit did not see these labels."
     if len(grid.names) < known.n_unique():

@@ -60,9 +60,16 @@ def facts_of(summary: Any, decisions: dict[str, Any]) -> Facts:
         "Notes": "; ".join(summary["notes"]),
         "Scaling": words.scaling_words(summary),
         "SMOTE": summary.get("labels_shaped_fit")
+        and summary.get("method") != "semi"
         and f"{counted(summary['synthetic_rows'], 'synthetic row')} joined the fit",
     }
     return Facts({name: fact for name, fact in (facts | decisions).items() if fact})
+
+
+def _count_words(summary: ClusteringSummary) -> str:
+    if classes := summary["fitted"].get("classes"):
+        return f"{summary['n_clusters']}, {len(classes['names'])} of them known classes"
+    return words.count_words(summary)
 
 
 def run_facts(summary: ClusteringSummary) -> Facts:
@@ -70,8 +77,9 @@ def run_facts(summary: ClusteringSummary) -> Facts:
     decisions = {
         "Method": ", ".join([method_title(summary), *words.fitted_words(summary)]),
         "Why": summary.get("method_reason"),
+        "Labels": summary["method"] == "semi" and "The known ones shaped the fit",
         "Balance": summary["balance"] and words.BALANCED,
-        "Clusters": words.count_words(summary),
+        "Clusters": _count_words(summary),
         "Fuzzifier": words.fuzzifier_words(summary),
         "Seed": summary["seed"] is not None and str(summary["seed"]),
     }
