@@ -96,6 +96,9 @@ class SegmentationSummary(Choices):
     masked_pixels: int
     notes: list[str]
     noise_levels: list[float] | None
+    bias_range: list[float] | None
+    areas: NotRequired[list[float]]
+    area_unit: NotRequired[str]
     centers: list[list[float]]
     sizes: list[int]
     noise_pixels: int

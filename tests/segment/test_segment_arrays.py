@@ -97,7 +97,7 @@ def test_a_blank_background_does_not_hide_the_noise():
 def test_smoothing_moves_a_plateau_as_theory_says():
     # Total variation lowers a stripe by its weight times its edges, over its width.
     stripe = np.tile(20.0 * (abs(np.arange(60) - 30) < 2), (400, 1))
-    values, (noise,) = smoothed(noisy(stripe, 1)[..., None], None)
+    values, (noise,) = smoothed(noisy(stripe, 1)[..., None], None, None)
     assert values[:, 29:32].mean() == pytest.approx(20 - 0.75 * noise * 2 / 3, abs=0.1)
 
 

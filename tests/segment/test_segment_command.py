@@ -76,7 +76,7 @@ def test_a_volume_gives_tiffs():
     tifffile.imwrite("stack.tif", np.stack([GREY] * 3), photometric="minisblack")
     run("stack.tif --smooth -o out")
     assert_array_equal(tifffile.imread("out/labels.tif"), [TRUTH] * 3)
-    assert "page 2 of 3" in Path("out/report.html").read_text("utf-8")
+    assert "the middle plane across each axis" in Path("out/report.html").read_text("utf-8")
 
 
 def test_nothing_of_the_users_is_lost():

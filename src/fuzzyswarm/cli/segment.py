@@ -10,12 +10,17 @@ from fuzzyswarm.cli.terminal import finish, running_a_job
 from fuzzyswarm.words import listed
 
 Image = Annotated[
-    str, Argument(metavar="FILE", help="PNG, JPEG or TIFF; a TIFF's pages are one volume.")
+    list[str],
+    Argument(
+        metavar="FILE...",
+        help="PNG, JPEG, TIFF, GeoTIFF or NIfTI. Several on one grid are channels.",
+    ),
 ]
 Mask = Annotated[
     str | None, Option(metavar="FILE", help="An image of the same size; its black is left out.")
 ]
 Smooth = Annotated[bool, Option("--smooth", help="Use neighbouring pixels against noise.")]
+Bias = Annotated[bool, Option("--bias", help="Remove a smooth field, as of MRI or uneven light.")]
 
 
 def segment(
@@ -26,6 +31,7 @@ def segment(
     m: options.Fuzzifier = None,
     mask: Mask = None,
     smooth: Smooth = False,
+    bias: Bias = False,
     metric: options.Metric = None,
     balance: options.Balance = False,
     settings: options.Settings = None,
@@ -36,9 +42,9 @@ def segment(
 ) -> None:
     """Cluster the pixels of an image.
 
-    Writes labels.png, a membership map for each cluster, summary.json, model.json and report.html.
+    Writes the labels, the memberships, summary.json, model.json and report.html.
     """
-    given = dict(locals())
+    given = dict(locals()) | {"file": file[0]}
     with running_a_job(quiet):
         out, arguments = options.job_arguments(given, "segments")
 
@@ -48,7 +54,8 @@ def segment(
         result = segment_file(file, out, **arguments)
     sizes = listed(result.summary["sizes"], 20)
     said = statements(result.summary) | {"Sizes": sizes}
-    lines = [f"Segmented {file}", *aligned(said.items())]
-    labels, *maps, model, report = result.writers()
-    files = [labels, " to ".join(dict.fromkeys([maps[0], maps[-1]])), model, report]
+    lines = [f"Segmented {', '.join(file)}", *aligned(said.items())]
+    labels, *others = result.writers()
+    maps = [name for name in others if name.startswith("membership")]
+    files = [labels, " to ".join(dict.fromkeys([maps[0], maps[-1]])), *others[len(maps) :]]
     finish(lines, files, out, result.warnings, quiet)

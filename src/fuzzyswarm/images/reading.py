@@ -14,8 +14,8 @@ import numpy as np
 
 MAX_PIXELS = 150_000_000  # a small file may declare a huge image, which would fill the memory
 MAX_VALUES = 4 * MAX_PIXELS  # as for RGBA
-_LIMITS = f"the limit is {MAX_PIXELS:,} pixels, and {MAX_VALUES:,} values over all channels"
-_ORIENTATION = 274  # the EXIF tag
+LIMITS = f"the limit is {MAX_PIXELS:,} pixels, and {MAX_VALUES:,} values over all channels"
+_ORIENTATION, _NODATA = 274, 42113  # EXIF's tag, and GDAL's
 # The axes that each orientation reverses. From 5 on, rows and columns swap first.
 _FLIPS = {2: (-2,), 3: (-3, -2), 4: (-3,), 5: (), 6: (-2,), 7: (-3, -2), 8: (-3,)}
 _PNG_DEPTH = 24  # the header's byte for bits in a channel
@@ -29,7 +29,7 @@ class Picture:
     ----------
     values : ndarray of shape ([pages,] height, width, channels)
     opaque : ndarray of shape ([pages,] height, width), or None
-        False where a pixel is wholly transparent. None if none is.
+        False where a pixel is wholly transparent, has no data or is masked. None if none is.
     channels : list of str
     format : str
     notes : list of str
@@ -41,6 +41,14 @@ class Picture:
     channels: list[str]
     format: str
     notes: list[str] = field(default_factory=list)
+
+
+def has_data(values: np.ndarray, nodata: float) -> np.ndarray:
+    """Return False for a pixel with a missing band. Where 0 marks that, every band must be 0."""
+    is_missing = values == (values.dtype.type(nodata) if values.dtype.kind == "f" else nodata)
+    # 0, and any value in 8 bits, is also a real level of one band.
+    is_level = nodata == 0 or values.dtype == np.uint8
+    return np.asarray(~(is_missing.all(axis=-1) if is_level else is_missing.any(axis=-1)))
 
 
 def read_image(path: str | os.PathLike[str]) -> Picture:
@@ -81,7 +89,7 @@ class _Refusal(Exception):
 
 def _check_size(pixels: int, channels: int) -> None:
     if pixels > MAX_PIXELS or pixels * channels > MAX_VALUES:
-        raise _Refusal(f"it has {pixels:,} pixels and {pixels * channels:,} values; {_LIMITS}")
+        raise _Refusal(f"it has {pixels:,} pixels and {pixels * channels:,} values; {LIMITS}")
 
 
 def _read_other(path: str | os.PathLike[str], head: bytes) -> Picture:
@@ -93,7 +101,7 @@ def _read_other(path: str | os.PathLike[str], head: bytes) -> Picture:
     except UnidentifiedImageError:
         raise _Refusal("this is not a PNG, JPEG, TIFF, BMP, GIF or WebP image") from None
     except Image.DecompressionBombError:
-        raise _Refusal(f"it is too large; {_LIMITS}") from None
+        raise _Refusal(f"it is too large; {LIMITS}") from None
     with image:
         _check_size(math.prod(image.size), len(image.getbands()))
         # A camera's further frames are previews and depth maps.
@@ -138,6 +146,8 @@ def _read_tiff(path: str | os.PathLike[str]) -> Picture:
 
     with _heeding_tifffile(), tifffile.TiffFile(path) as file:
         parts = [part for part in file.series if not part.keyframe.is_reduced]
+        masks = [part for part in parts if part.keyframe.is_mask]
+        parts = [part for part in parts if not part.keyframe.is_mask] or masks
         page, axes = parts[0].keyframe, "I" + parts[0].axes
         if len({(part.shape, part.dtype) for part in parts}) > 1:
             raise _Refusal("its pages differ in size or type; save the one to segment by itself")
@@ -151,10 +161,13 @@ def _read_tiff(path: str | os.PathLike[str]) -> Picture:
             raise _Refusal(f"it has the axes {axes[1:]}; save one time point or one slice of it")
         stack = np.stack([part.asarray() for part in parts])
         values = np.moveaxis(stack, bands, range(-len(bands), 0)).reshape(*space, channels)
-        return _shown(values, page, bool(file.is_imagej))
+        kept = masks[0].asarray().reshape(space) != 0 if masks and masks is not parts else None
+        if (nodata := page.tags.valueof(_NODATA)) is not None and kept is None:
+            kept = has_data(values, float(nodata.replace(",", ".")))
+        return _shown(values, page, bool(file.is_imagej), kept)
 
 
-def _shown(values: np.ndarray, page: Any, is_imagej: bool) -> Picture:
+def _shown(values: np.ndarray, page: Any, is_imagej: bool, kept: np.ndarray | None) -> Picture:
     """Turn a TIFF's samples into grey levels or colours."""
     from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
@@ -182,19 +195,30 @@ def _shown(values: np.ndarray, page: Any, is_imagej: bool) -> Picture:
     if kind not in ("MINISBLACK", "RGB"):
         raise _Refusal(f"its colours are stored as {kind}; save it as grey or RGB")
     turn = page.tags.valueof(_ORIENTATION, 1)
-    return _picture(values, alpha, kind == "RGB", turn, "TIFF", notes)
+    return _picture(values, alpha, kind == "RGB", turn, "TIFF", notes, kept)
+
+
+def _upright(values: np.ndarray, turn: int) -> np.ndarray:
+    return np.flip(values.swapaxes(-3, -2) if turn > 4 else values, _FLIPS[turn])
 
 
 def _picture(
-    values: np.ndarray, alpha: int | None, is_rgb: bool, turn: Any, format: str, notes: list[str]
+    values: np.ndarray,
+    alpha: int | None,
+    is_rgb: bool,
+    turn: Any,
+    format: str,
+    notes: list[str],
+    kept: np.ndarray | None = None,
 ) -> Picture:
     if turn in _FLIPS:
-        values = np.flip(values.swapaxes(-3, -2) if turn > 4 else values, _FLIPS[turn])
+        values = _upright(values, turn)
+        kept = None if kept is None else _upright(kept[..., None], turn)[..., 0]
         notes.append("turned upright, as its orientation tag asks")
-    opaque = None
     if alpha is not None:
-        opaque = None if values[..., alpha].all() else values[..., alpha] != 0
+        kept = (values[..., alpha] != 0) & (True if kept is None else kept)
         values = np.delete(values, alpha, axis=-1)
+    opaque = None if kept is None or kept.all() else kept
     names = [f"channel {number + 1}" for number in range(values.shape[-1])]
     if is_rgb and len(names) == 3:
         names = ["red", "green", "blue"]

@@ -8,11 +8,13 @@ import numpy as np
 from sklearn.base import clone
 
 from fuzzyswarm.exceptions import TooFewRowsError, UnreadableRowError
+from fuzzyswarm.images.bias import bias_field
 from fuzzyswarm.images.pixels import Pixels
 from fuzzyswarm.images.smoothing import smoothed
 from fuzzyswarm.methods import METHODS
 
 MOST_AUTOMATIC = 10  # an image seldom has more regions that differ by value alone
+_USUAL_CLASSES = 3  # as a brain's tissues, or a cell's nucleus, body and background
 _MOST_COLORS = 4  # the channels of RGBA
 _CELLS_AT_ONCE = 1 << 21  # 16 MB of memberships at a time
 
@@ -35,6 +37,8 @@ class Segmentation:
         The pixels in each cluster.
     noise_levels : list of float, or None without `smooth`
         The deviation of the noise that was found in each channel.
+    bias_field : ndarray of the shape of `values`, or None without `bias`
+        What the image was divided by.
     """
 
     labels: np.ndarray
@@ -44,6 +48,7 @@ class Segmentation:
     sizes: np.ndarray
     noise_levels: list[float] | None
     _pixels: Pixels
+    bias_field: np.ndarray | None = None
 
     @property
     def centers(self) -> np.ndarray:
@@ -76,6 +81,9 @@ def segment(
     method: Any = "fcm",
     mask: Any = None,
     smooth: bool = False,
+    bias: bool = False,
+    spacing: Sequence[float] | None = None,
+    by_brightness: bool = False,
     channel_axis: int | str | None = "auto",
     **parameters: Any,
 ) -> Segmentation:
@@ -93,6 +101,12 @@ def segment(
         Only pixels where it is true, or not 0, are clustered. One slice serves a whole volume.
     smooth : bool, default=False
         Use neighbouring pixels against noise.
+    bias : bool, default=False
+        Estimate and remove a smooth field that multiplies the image, as in MRI or uneven light.
+    spacing : sequence of float, optional
+        A pixel's size along each axis, for smoothing.
+    by_brightness : bool, default=False
+        Number the clusters of a one-channel image from dark to bright, and not by falling size.
     channel_axis : int, None or "auto", default="auto"
         None is a grey image or volume. "auto" takes the last axis as channels if there are four
         axes, or if there are three and the last has a length of at most 4.
@@ -114,12 +128,27 @@ def segment(
     model = METHODS[method].build() if isinstance(method, str) else clone(method)
     model.set_params(**parameters, **({} if n_clusters is None else {"n_clusters": n_clusters}))
     values, kept = _values_and_kept(image, mask, channel_axis)
-    values, noise_levels = smoothed(values, kept) if smooth else (values, None)
-    pixels = Pixels(values, kept)
-    _fit(model, pixels)
+    if spacing is not None and (len(spacing) != values.ndim - 1 or not min(spacing) > 0):
+        raise ValueError(f"spacing needs a size above 0 for each of the {values.ndim - 1} axes")
+    values, noise_levels = smoothed(values, kept, spacing) if smooth else (values, None)
+    given, field = values, None
+    count = model.n_clusters if isinstance(model.n_clusters, int | np.integer) else _USUAL_CLASSES
+    # The field needs the count, and the count an even image, so a guess may need a second fit.
+    for _ in range(2):
+        if bias:
+            field = bias_field(given, kept, max(int(count), 1))
+            values = given / field
+        pixels = Pixels(values, kept)
+        _fit(model, pixels)
+        if not bias or count == (count := model.n_clusters_):
+            break
+    if by_brightness and values.shape[-1] == 1:
+        model.reorder(np.argsort(model.cluster_centers_[:, 0]))
     labels = model.labels_.astype(np.promote_types(np.min_scalar_type(-model.n_clusters_), "i2"))
     sizes = np.bincount(labels + 1, pixels.weights, model.n_clusters_ + 1)[1:].astype(np.int64)
-    return Segmentation(pixels.spread(labels, -1), model, values, kept, sizes, noise_levels, pixels)
+    return Segmentation(
+        pixels.spread(labels, -1), model, values, kept, sizes, noise_levels, pixels, field
+    )
 
 
 def _channels_last(image: np.ndarray, channel_axis: int | str | None) -> np.ndarray:

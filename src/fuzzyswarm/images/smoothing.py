@@ -1,6 +1,7 @@
 """Remove as much noise as an image has, and leave its edges sharp."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,10 +16,13 @@ _LEAST_NOISY_SHARE = 0.1  # with fewer noisy runs, the differences are edges and
 _MEDIAN_OF_NORMAL = 0.6745  # the median of |x| for a standard normal x
 
 
-def smoothed(values: Array, kept: Array | None) -> tuple[Array, list[float]]:
+def smoothed(
+    values: Array, kept: Array | None, spacing: Sequence[float] | None
+) -> tuple[Array, list[float]]:
     """Return the values with less noise, and each channel's noise deviation.
 
-    Pixels that are not kept take no part, and their results mean nothing.
+    Pixels that are not kept take no part, and their results mean nothing. `spacing` is a
+    pixel's size along each axis.
     """
     kept = np.ones(values.shape[:-1], bool) if kept is None else kept
     channels, levels = [], []
@@ -27,7 +31,9 @@ def smoothed(values: Array, kept: Array | None) -> tuple[Array, list[float]]:
         levels.append(noise_level(channel))
         channel = _without_specks(channel)
         channel[~kept] = 0
-        channels.append(_least_variation(channel, kept, levels[-1]) if levels[-1] else channel)
+        channels.append(
+            _least_variation(channel, kept, levels[-1], spacing) if levels[-1] else channel
+        )
     return np.stack(channels, axis=-1).astype(
         channels[0].dtype if any(levels) else values.dtype, copy=False
     ), levels
@@ -63,23 +69,27 @@ def _without_specks(channel: Array) -> Array:
     return np.fmin(np.fmax(channel, low, out=low), high, out=low)
 
 
-def _least_variation(channel: Array, kept: Array, noise: float) -> Array:
+def _least_variation(
+    channel: Array, kept: Array, noise: float, spacing: Sequence[float] | None
+) -> Array:
     """Minimise half the squared change plus the weighted sum of steps between kept neighbours.
 
     This is total-variation denoising, by Chambolle and Pock's accelerated primal-dual method.
     """
     given, real, links = channel.ravel(), channel.dtype.type, []
-    for axis in np.flatnonzero(np.array(kept.shape) > 1):
+    for axis in np.flatnonzero(np.array(kept.shape) > 1).tolist():
         linked = kept & np.roll(kept, -1, axis)
         np.moveaxis(linked, axis, 0)[-1] = False
         stride = math.prod(kept.shape[axis + 1 :])
-        links.append((stride, linked.ravel(), np.zeros(stride + len(given), real)))
+        # Neighbours that lie further apart tell less of each other.
+        nearness = min(spacing) / spacing[axis] if spacing else 1.0
+        links.append((stride, linked.ravel(), np.zeros(stride + len(given), real), real(nearness)))
     image, ahead, pull = given.copy(), given.copy(), given.copy()
     step, limit = 1.0, real(_STRENGTH * noise / len(links))
     for _ in range(_STEPS):
         rate = real(1 / (4 * len(links) * step))
-        for stride, linked, flows in links:
-            _raise_flows(flows[stride:], ahead, ahead[stride:], linked, rate, limit)
+        for stride, linked, flows, share in links:
+            _raise_flows(flows[stride:], ahead, ahead[stride:], linked, rate, limit * share)
             _add_flows(pull, flows[stride:], flows)
         slowing = 1 / math.sqrt(1 + 0.7 * step)
         _descend(image, ahead, pull, given, real(step / (1 + step)), real(slowing))

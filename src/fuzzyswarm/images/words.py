@@ -4,7 +4,7 @@ from typing import Any
 
 from fuzzyswarm.methods import METHODS
 from fuzzyswarm.summaries import SegmentationSummary
-from fuzzyswarm.words import count_words, fuzzifier_words
+from fuzzyswarm.words import count_words, fuzzifier_words, listed, number
 
 
 def statements(summary: SegmentationSummary) -> dict[str, Any]:
@@ -19,6 +19,10 @@ def statements(summary: SegmentationSummary) -> dict[str, Any]:
         "Note": "; ".join(summary["notes"]),
         "Masked": summary["masked_pixels"] and f"{summary['masked_pixels']:,}, {blank}",
         "Smoothing": levels and f"against noise with a deviation of up to {max(levels):.3g}",
+        "Bias": (field := summary["bias_range"])
+        and "a field of {:.2f} to {:.2f} was removed".format(*field),
+        "Areas": "areas" in summary
+        and f"{listed(list(map(number, summary['areas'])), 20)} ({{summary['area_unit']}})",
         "Method": METHODS[summary["method"]].title,
         "Clusters": count_words(summary),
         "Fuzzifier": fuzzifier_words(summary),

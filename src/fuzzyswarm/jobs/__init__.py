@@ -7,7 +7,8 @@ from fuzzyswarm.jobs.model import TableModel
 from fuzzyswarm.jobs.predict import predict_file
 from fuzzyswarm.jobs.result import Assignment, Clustering
 from fuzzyswarm.jobs.saved import load_model, save_model
-from fuzzyswarm.jobs.segment import SegmentedImage, segment_file
+from fuzzyswarm.jobs.segment import segment_file
+from fuzzyswarm.jobs.segmented import SegmentedImage
 
 __all__ = [
     "Assignment",

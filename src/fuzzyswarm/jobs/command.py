@@ -1,6 +1,5 @@
 """The shell command that repeats a job."""
 
-import os
 import shlex
 from typing import Any
 
@@ -29,15 +28,17 @@ def _words(name: str, value: Any) -> list[str]:
     return [word for each in values for word in (f"--{flag}", str(each))]
 
 
-def command_for(
-    job: str, source: str | os.PathLike[str], options: dict[str, Any], parameters: dict[str, Any]
-) -> str:
+def command_for(job: str, source: Any, options: dict[str, Any], parameters: dict[str, Any]) -> str:
     """Return the command, given a job's keyword arguments and its estimator's parameters.
 
     Files are named without their folders, since the command is shown in a page that is sent on.
     """
-    path = file_name(source)
-    words = ["fuzzyswarm", job, f"./{path}" if path.startswith("-") and path != "-" else path]
+    paths = map(file_name, source if isinstance(source, list) else [source])
+    words = [
+        "fuzzyswarm",
+        job,
+        *(f"./{path}" if path.startswith("-") and path != "-" else path for path in paths),
+    ]
     for name, value in sorted(options.items()):
         words += [] if value is None else _words(name, value)
     for name, value in sorted(parameters.items()):

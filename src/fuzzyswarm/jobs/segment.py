@@ -1,138 +1,54 @@
 """Read an image, segment it and write the results."""
 
+import math
 import os
-from dataclasses import dataclass
-from functools import lru_cache, partial
-from importlib.metadata import version
-from typing import Any, BinaryIO, cast
+import warnings
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
-from fuzzyswarm.caching import cached_property
-from fuzzyswarm.estimators.records import plain
-from fuzzyswarm.images import Picture, Segmentation, read_image, read_mask, segment
+from fuzzyswarm.exceptions import FitWarning
+from fuzzyswarm.images import Picture, read_image, read_mask, segment
+from fuzzyswarm.images.reading import LIMITS, MAX_PIXELS, MAX_VALUES
+from fuzzyswarm.images.scenes import Scene, is_geotiff
+from fuzzyswarm.images.volumes import Volume, is_nifti
 from fuzzyswarm.jobs.cluster import build_model
 from fuzzyswarm.jobs.command import command_for
 from fuzzyswarm.jobs.fitting import recording_warnings
-from fuzzyswarm.jobs.saved import model_text
-from fuzzyswarm.summaries import SegmentationSummary
-from fuzzyswarm.tables.folder import ResultFolder, Writer
+from fuzzyswarm.jobs.grids import SegmentedScene, SegmentedVolume
+from fuzzyswarm.jobs.segmented import SegmentedImage
+from fuzzyswarm.tables.folder import ResultFolder
 
-_CELLS_AT_ONCE = 1 << 26  # 256 MB of float32 memberships
-
-
-@dataclass(eq=False, repr=False)
-class SegmentedImage:
-    """The result of `segment_file`.
-
-    Attributes
-    ----------
-    picture : Picture
-        What was read.
-    segmentation : Segmentation
-    source, method : str
-    warnings : list of str
-    command : str
-        The shell command that repeats the run.
-    """
-
-    picture: Picture
-    segmentation: Segmentation
-    source: str
-    method: str
-    warnings: list[str]
-    command: str
-
-    @property
-    def _label_type(self) -> type[np.uint8] | type[np.uint16]:
-        return np.uint8 if self.segmentation.model.n_clusters_ < 256 else np.uint16
-
-    @cached_property
-    def summary(self) -> SegmentationSummary:
-        """What was read, chosen and found, in plain values, as in summary.json."""
-        found, model = self.segmentation, self.segmentation.model
-        clustered = found.labels.size if found.kept is None else int(found.kept.sum())
-        summary: SegmentationSummary = {
-            "version": version("fuzzyswarm"),
-            "input": self.source,
-            "shape": found.labels.shape,
-            "channels": self.picture.channels,
-            "type": self.picture.values.dtype.name,
-            "masked_pixels": found.labels.size - clustered,
-            "notes": self.picture.notes,
-            "method": self.method,
-            "seed": model.random_state,
-            "noise_levels": plain(found.noise_levels),
-            "n_clusters": model.n_clusters_,
-            "rival_counts": model.rival_counts_,
-            "selection": model.selection_,
-            "m": model.m_,
-            "m_reason": model.m_reason_,
-            "centers": found.centers.tolist(),
-            "sizes": found.sizes.tolist(),
-            "noise_pixels": clustered - found.sizes.sum(),
-            "no_cluster_value": np.iinfo(self._label_type).max,
-            "warnings": self.warnings,
-        }
-        return cast(SegmentationSummary, plain(summary))
-
-    @property
-    def report(self) -> str:
-        """The page, as in report.html."""
-        from fuzzyswarm.report.segmentation import segmentation_page
-
-        return segmentation_page(self.picture.values, self.segmentation, self.summary, self.command)
-
-    def writers(self) -> dict[str, Writer]:
-        """Return, for each result file, the function that writes it."""
-        found, suffix = self.segmentation, _suffix(self.picture)
-        clusters = range(found.model.n_clusters_)
-        # One pass serves as many maps as fit in a bounded block.
-        group = max(_CELLS_AT_ONCE // found.labels.size, 1)
-        block_from = lru_cache(1)(lambda first: found.memberships(clusters[first : first + group]))
-
-        def write_map(cluster: int, file: BinaryIO) -> None:
-            memberships = block_from(cluster - cluster % group)[..., cluster % group]
-            _write_image(file, np.rint(255 * memberships).astype(np.uint8))
-
-        return {
-            # The cast turns -1 into the type's largest value.
-            f"labels{suffix}": lambda file: _write_image(
-                file, found.labels.astype(self._label_type)
-            ),
-            **{f"membership_{k}{suffix}": partial(write_map, k) for k in clusters},
-            "model.json": lambda file: file.write(model_text(found.model).encode()),
-            "report.html": lambda file: file.write(self.report.encode(errors="replace")),
-        }
+_SAMPLE_PIXELS = 4_000_000  # of a scene. More would not move a centre
+_NO_RASTERIO = "run pip install rasterio to keep a GeoTIFF's place on the map"
 
 
-def _suffix(picture: Picture) -> str:
-    return ".png" if picture.values.ndim == 3 else ".tif"
-
-
-def _write_image(file: BinaryIO, levels: np.ndarray) -> None:
-    if levels.ndim == 2:
-        from PIL import Image
-
-        Image.fromarray(levels).save(file, "PNG", compress_level=1)
-    else:
-        import tifffile
-
-        tifffile.imwrite(file, levels, photometric="minisblack", compression="zlib")
-
-
-def _kept(picture: Picture, mask: str | os.PathLike[str] | None) -> np.ndarray | None:
-    if mask is None:
-        return picture.opaque
-    kept, shape = read_mask(mask), picture.values.shape[:-1]
-    if kept.shape not in (shape, shape[-2:]):
+def _mask_for(shape: tuple[int, ...], mask: str | os.PathLike[str] | None) -> np.ndarray | None:
+    kept = None if mask is None else read_mask(mask)
+    if kept is not None and kept.shape not in (shape, shape[-2:]):
         sizes = [" x ".join(map(str, each[::-1])) for each in (kept.shape, shape)]
         raise ValueError(f"{mask}: the mask is {sizes[0]} pixels, but the image is {sizes[1]}")
-    return kept if picture.opaque is None else kept & picture.opaque
+    return kept
+
+
+def _within(picture: Picture, mask: np.ndarray | None) -> np.ndarray | None:
+    if mask is None or picture.opaque is None:
+        return picture.opaque if mask is None else mask
+    return np.asarray(mask & picture.opaque)
+
+
+def _step_in(scene: Scene, needs_all: bool) -> int:
+    """Return how far apart the pixels are that a scene is fitted to."""
+    pixels = math.prod(scene.shape)
+    if needs_all and (pixels > MAX_PIXELS or pixels * len(scene.channels) > MAX_VALUES):
+        raise ValueError(f"--smooth and --bias need the whole scene in memory; {LIMITS}")
+    return 1 if needs_all else math.ceil((pixels / _SAMPLE_PIXELS) ** 0.5)
 
 
 def segment_file(
-    source: str | os.PathLike[str],
+    source: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
     out: str | os.PathLike[str] | None = None,
     *,
     method: str = "fcm",
@@ -141,6 +57,7 @@ def segment_file(
     parameters: dict[str, Any] | None = None,
     mask: str | os.PathLike[str] | None = None,
     smooth: bool = False,
+    bias: bool = False,
     random_state: int = 0,
     verbose: bool = False,
 ) -> SegmentedImage:
@@ -150,12 +67,15 @@ def segment_file(
 
     Parameters
     ----------
-    source : path
-        A PNG, JPEG, TIFF, BMP, GIF or WebP file. The pages of a TIFF are one volume.
+    source : path, or list of paths
+        A PNG, JPEG, TIFF, BMP, GIF, WebP, GeoTIFF or NIfTI file. The pages of a TIFF are one
+        volume. Several GeoTIFF or NIfTI files on one grid are channels.
     mask : path, optional
         An image of the same size. Pixels that are black in it are left out.
     smooth : bool, default=False
         Use neighbouring pixels against noise.
+    bias : bool, default=False
+        Estimate, remove and save a smooth field that multiplies the image.
 
     Returns
     -------
@@ -163,22 +83,47 @@ def segment_file(
     """
     given = {"n_clusters": n_clusters, "m": m, **(parameters or {})}
     model = build_model(method, given, random_state=random_state, verbose=verbose)
-    folder = None if out is None else ResultFolder(out, inputs=filter(None, [source, mask]))
-    picture = read_image(source)
-    kept = _kept(picture, mask)
+    paths = [source] if isinstance(source, str | os.PathLike) else list(source)
+    folder = None if out is None else ResultFolder(out, inputs=filter(None, [*paths, mask]))
     if folder:
-        folder.check([f"labels{_suffix(picture)}", "model.json", "report.html"])
+        folder.check(["model.json", "report.html"])
+    how: dict[str, Any] = {"smooth": smooth, "bias": bias, "channel_axis": -1}
+    kind: type[SegmentedImage] = SegmentedImage
+    is_scene, grid = all(map(is_geotiff, paths)), list[Any]()
+    if all(map(is_nifti, paths)):
+        kind, grid = SegmentedVolume, [volume := Volume(paths)]
+        kept = (picture := volume.picture(mask)).opaque
+        how |= {"by_brightness": True, "spacing": volume.spacing[: picture.values.ndim - 1]}
+    elif is_scene and find_spec("rasterio"):
+        scene = Scene(paths)
+        if mask and is_geotiff(mask):
+            Scene([paths[0], mask])  # which refuses another grid
+        step, inside = _step_in(scene, smooth or bias), _mask_for(scene.shape, mask)
+        kind, grid, picture = SegmentedScene, [scene, inside], scene.picture(step)
+        kept = _within(picture, None if inside is None else inside[::step, ::step])
+        how["by_brightness"] = True
+    elif len(paths) > 1:
+        raise ValueError(
+            _NO_RASTERIO if is_scene else "several files must all be GeoTIFF, or all NIfTI"
+        )
+    else:
+        picture = read_image(paths[0])
+        kept = _within(picture, _mask_for(picture.values.shape[:-1], mask))
 
     with recording_warnings() as messages:
+        if is_scene and not grid:
+            warnings.warn(
+                f"The results are plain images; {_NO_RASTERIO}.", FitWarning, stacklevel=2
+            )
         try:
-            found = segment(picture.values, method=model, mask=kept, smooth=smooth, channel_axis=-1)
+            found = segment(picture.values, method=model, mask=kept, **how)
         except ValueError as error:
-            raise ValueError(f"{source}: {error}") from error
+            raise ValueError(f"{paths[0]}: {error}") from error
 
     options = {"method": method, "n_clusters": n_clusters, "m": m, "mask": mask, "smooth": smooth}
-    options["random_state"] = random_state
-    command = command_for("segment", source, options, parameters or {})
-    result = SegmentedImage(picture, found, os.fspath(source), method, messages, command)
+    options |= {"bias": bias, "random_state": random_state}
+    command = command_for("segment", paths, options, parameters or {})
+    result = kind(picture, found, os.fspath(paths[0]), method, messages, command, *grid)
     if folder:
         folder.write(result.writers(), result.summary)
     return result

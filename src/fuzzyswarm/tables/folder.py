@@ -121,8 +121,8 @@ class ResultFolder:
 
 def _save(path: Path, write: Writer) -> str:
     with path.open("xb") as file:
-        write(file)
-        file.flush()
+        write(file)  # which may close it, for a library that opens files by name
+    with path.open("r+b") as file:
         os.fsync(file.fileno())
     return _checksum(path)
 
