@@ -139,3 +139,8 @@ def test_it_is_the_default_unless_a_setting_belongs_to_fcm(tmp_path):
 def test_the_command_also_tries_coordinates_in_their_own_units(shared_data):
     with np.load(shared_data / "shapes" / "sipu_jain.npz") as table:
         assert ari(np.atleast_2d(table["y"])[0], cluster(table["X"], 2).labels) == 1
+
+
+def test_small_clusters_beside_large_ones_are_not_merged(shared_data):
+    X = np.loadtxt(shared_data / "bench" / "unbalance.csv", delimiter=",", skiprows=1)[:, :2]
+    assert AutoFCM().fit(X).n_clusters_ == 8

@@ -20,6 +20,7 @@ _LEAST_COUNTS = 10  # that are all tried. Larger ones must stand out by themselv
 _GAP_COUNTS, _BEST_GAPS = 20, 3  # how far gaps in the spectrum are sought, and how many are tried
 _CLEAN = 0.002  # a conductance below which one cut is as clean as another
 _FEW_VALUES = 5
+_TIE = 1e-6
 
 
 def agreements(partitions: Sequence[Array]) -> Array:
@@ -71,6 +72,9 @@ def reconsider_by_graphs(selection: Selection, graphs: Sequence[Graph], rows: Sa
     (conductances, modularities), gaps = np.transpose(cuts), gaps[is_tried]
     if is_flat(rows) and not has_levels(rows):
         score = scores["score"] + 0.8 * gaps - 0.45 * conductances
+        # Two unrelated signs of one count outweigh the cuts, which small clusters make look worse.
+        if scores["n_clusters"][widest := np.argmax(gaps)] == len(selection.centers):
+            score[widest] = score.max() + _TIE
     else:
         score = scores["silhouette"] + modularities + 0.2 * gaps * (not has_levels(rows))
     # One cluster cuts no link, so it is judged by FCM's score alone.
