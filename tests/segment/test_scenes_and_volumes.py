@@ -49,7 +49,9 @@ def test_files_on_one_grid_are_bands_and_others_are_refused():
     for name in ("red.tif", "nir.tif"):
         save_scene(name)
     save_scene("moved.tif", rasterio.Affine(30, 0, 600_030, 0, -30, 5_000_000))
-    assert "red, nir" in run("red.tif nir.tif -c 3")
+    output = run("red.tif nir.tif -c 3")
+    assert "red, nir" in output
+    assert "(square metre)" in output
     assert "moved.tif is not on the grid of red.tif" in run("red.tif moved.tif", 1)
 
 

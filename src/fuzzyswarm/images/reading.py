@@ -141,6 +141,16 @@ def _heeding_tifffile() -> Iterator[None]:
         raise ValueError(errors[0])
 
 
+def is_geotiff(path: str | os.PathLike[str]) -> bool:
+    import tifffile
+
+    try:
+        with _heeding_tifffile(), tifffile.TiffFile(path) as file:
+            return bool(file.is_geotiff)
+    except Exception:  # `read_image` says what is wrong with it.
+        return False
+
+
 def _read_tiff(path: str | os.PathLike[str]) -> Picture:
     import tifffile
 

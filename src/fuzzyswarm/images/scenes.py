@@ -16,16 +16,6 @@ _MOST_PIXELS = 4_000_000_000  # whose labels take 4 GB
 _CACHE_MB = 128  # GDAL's own default is a twentieth of the machine's memory
 
 
-def is_geotiff(path: str | os.PathLike[str]) -> bool:
-    import tifffile
-
-    try:
-        with tifffile.TiffFile(path) as file:
-            return bool(file.is_geotiff)
-    except Exception:  # `read_image` says what is wrong with it.
-        return False
-
-
 class Scene:
     """The bands of one or more files on one grid."""
 

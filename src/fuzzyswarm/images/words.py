@@ -22,7 +22,7 @@ def statements(summary: SegmentationSummary) -> dict[str, Any]:
         "Bias": (field := summary["bias_range"])
         and "a field of {:.2f} to {:.2f} was removed".format(*field),
         "Areas": "areas" in summary
-        and f"{listed(list(map(number, summary['areas'])), 20)} ({{summary['area_unit']}})",
+        and f"{listed(list(map(number, summary['areas'])), 20)} ({summary['area_unit']})",
         "Method": METHODS[summary["method"]].title,
         "Clusters": count_words(summary),
         "Fuzzifier": fuzzifier_words(summary),

@@ -11,8 +11,8 @@ import numpy as np
 
 from fuzzyswarm.exceptions import FitWarning
 from fuzzyswarm.images import Picture, read_image, read_mask, segment
-from fuzzyswarm.images.reading import LIMITS, MAX_PIXELS, MAX_VALUES
-from fuzzyswarm.images.scenes import Scene, is_geotiff
+from fuzzyswarm.images.reading import LIMITS, MAX_PIXELS, MAX_VALUES, is_geotiff
+from fuzzyswarm.images.scenes import Scene
 from fuzzyswarm.images.volumes import Volume, is_nifti
 from fuzzyswarm.jobs.cluster import build_model
 from fuzzyswarm.jobs.command import command_for
