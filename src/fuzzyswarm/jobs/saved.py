@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import tempfile
 import warnings
 from contextlib import suppress
 from dataclasses import asdict
@@ -24,6 +23,7 @@ from fuzzyswarm.exceptions import UnreadableRowError
 from fuzzyswarm.jobs.model import TableModel
 from fuzzyswarm.preprocessing.steps import steps_of, transform_kept
 from fuzzyswarm.tables.columns import Column
+from fuzzyswarm.tables.folder import staging_folder
 from fuzzyswarm.tables.limits import MAX_MODEL_BYTES
 from fuzzyswarm.tables.request import Template
 
@@ -56,9 +56,9 @@ def model_text(model: Any) -> str:
 def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator, or a `TableModel`, as JSON. A failed write changes nothing."""
     text, target = model_text(model), Path(path)
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=target.parent) as stage:
-        (Path(stage) / target.name).write_text(text, "utf-8")
-        (Path(stage) / target.name).replace(target)
+    with staging_folder(target.parent) as stage:
+        (stage / target.name).write_text(text, "utf-8")
+        (stage / target.name).replace(target)
     for note in saving_notes(model):
         warnings.warn(note, stacklevel=2)
 

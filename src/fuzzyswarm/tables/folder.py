@@ -4,9 +4,9 @@ import hashlib
 import json
 import os
 import shutil
-import tempfile
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -72,24 +72,22 @@ class ResultFolder:
         is_new = not self.path.exists()
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            stage = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=self.path))
-            try:
+            with staging_folder(self.path) as stage:
                 checksums = {name: _save(stage / name, write) for name, write in files.items()}
                 record = {"written_by": "fuzzyswarm", **summary, "files": checksums}
                 text = json.dumps(record, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
                 _save(stage / SUMMARY, lambda file: file.write(text.encode(errors="replace")))
                 before_replacing.get()()
                 self._swap(stage, [*files, SUMMARY], earlier)
-            finally:
-                shutil.rmtree(stage, ignore_errors=True)
-                if is_new:
-                    with suppress(OSError):
-                        self.path.rmdir()  # Succeeds only if the run left it empty.
         except OSError as error:
             cause = error.strerror or error
             raise OutputError(
                 f"cannot write to {self.path}: {cause}; nothing was changed"
             ) from error
+        finally:
+            if is_new:
+                with suppress(OSError):
+                    self.path.rmdir()  # Succeeds only if the run left it empty.
 
     def _swap(self, stage: Path, names: list[str], earlier: list[str]) -> None:
         (stage / "earlier").mkdir()
@@ -117,6 +115,20 @@ class ResultFolder:
             return []
         listed = [file for file in self.path.iterdir() if file.name in checksums and file.is_file()]
         return [*(file.name for file in listed if _checksum(file) == checksums[file.name]), SUMMARY]
+
+
+@contextmanager
+def staging_folder(parent: Path) -> Iterator[Path]:
+    """Make a temporary folder whose files get the parent's permissions.
+
+    On Windows, files moved out of one of `tempfile`'s would stay private to their owner.
+    """
+    stage = parent / f".unfinished-{uuid.uuid4().hex[:12]}"
+    try:
+        stage.mkdir()
+        yield stage
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
 
 
 def _save(path: Path, write: Writer) -> str:
